@@ -1,0 +1,53 @@
+"""Build script, for pip and for colcon alike."""
+
+from glob import glob
+
+from setuptools import find_packages, setup
+
+PACKAGE = "vislocal_ros"
+
+setup(
+    name=PACKAGE,
+    version="0.1.0",
+    description="AMCL for cameras: teach a route once, then localize on it in any light or season",
+    license="Apache-2.0",
+    python_requires=">=3.10",
+    packages=find_packages(include=[PACKAGE, f"{PACKAGE}.*"]),
+    package_data={PACKAGE: ["py.typed", "weights/*.onnx", "nodes/*.xml"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
+        (f"share/{PACKAGE}", ["package.xml"]),
+        (f"share/{PACKAGE}/launch", glob("launch/*.launch.py")),
+        (f"share/{PACKAGE}/config", glob("config/*")),
+    ],
+    install_requires=[
+        "faiss-cpu>=1.9",
+        "huggingface_hub>=0.26",
+        "matplotlib>=3.7",
+        "natsort>=8",
+        "numpy>=1.26",
+        "onnx>=1.17",
+        "onnxruntime>=1.20",
+        "opencv-python-headless>=4.10",
+        "openvino>=2025.1",
+        "pillow>=10",
+        "pydantic>=2.7",
+        "pyyaml>=5.4",
+        "rich>=13",
+        "safetensors>=0.4",
+        "scipy>=1.11",
+        "threadpoolctl>=3.1",
+        "typer>=0.15",
+    ],
+    extras_require={
+        "train": ["onnxscript>=0.5", "torch>=2.9"],
+        "test": ["hypothesis", "pytest"],
+    },
+    entry_points={
+        "console_scripts": [
+            "vislocal = vislocal_ros.cli.main:main",
+            "place_node = vislocal_ros.nodes.place_node:main",
+            "fusion_node = vislocal_ros.nodes.fusion_node:main",
+        ],
+    },
+)

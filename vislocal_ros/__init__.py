@@ -1,0 +1,1 @@
+"""AMCL for cameras: map a route from one recording, then localize on it."""

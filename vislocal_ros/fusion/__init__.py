@@ -1,0 +1,1 @@
+"""The belief over places, and the estimate that follows from it."""

@@ -1,0 +1,1 @@
+"""Models, training and export. The only importer of torch."""

@@ -1,0 +1,1 @@
+"""The ROS 2 nodes. The only importer of rclpy."""

@@ -1,0 +1,1 @@
+"""The front camera: descriptor, short list and re-ranking."""

@@ -1,0 +1,1 @@
+"""A rendered town with exact poses, for the demo and the tests."""

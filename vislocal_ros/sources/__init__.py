@@ -1,0 +1,1 @@
+"""Users' recordings, turned into frames and poses."""
