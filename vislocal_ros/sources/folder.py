@@ -1,0 +1,59 @@
+"""A folder of images as a recording."""
+
+import math
+import re
+from functools import partial
+from pathlib import Path
+
+from natsort import natsorted, ns
+
+from vislocal_ros.errors import InputError
+from vislocal_ros.sources.frame import Frame
+from vislocal_ros.sources.images import SUFFIXES, read_image
+from vislocal_ros.sources.stamps import read_stamps
+
+
+def open_folder(path: Path, *, stamps: Path | None = None, rate_hz: float = 10.0) -> list[Frame]:
+    """Frames in the natural order of their names, timed by `stamps`, else from 0 at `rate_hz`."""
+    if not (math.isfinite(rate_hz) and rate_hz > 0):
+        raise InputError(f"the rate is {rate_hz} Hz; give a positive number of frames a second")
+    try:
+        files = _in_natural_order([entry for entry in path.iterdir() if _is_image(entry)])
+    except FileNotFoundError as error:
+        raise InputError(f"{path} does not exist; give the path of a folder of images") from error
+    except NotADirectoryError as error:
+        raise InputError(
+            f"{path} is not a folder; give the folder that holds the images"
+        ) from error
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}; give a folder that can be read") from error
+    if not files:
+        raise InputError(f"{path} holds no images; {_where_to_look(path)}")
+
+    if stamps is None:
+        times = [index / rate_hz for index in range(len(files))]
+    else:
+        times = read_stamps(stamps, [file.name for file in files])
+    return [
+        Frame(file.name, time, partial(read_image, file))
+        for file, time in zip(files, times, strict=True)
+    ]
+
+
+def _is_image(path: Path) -> bool:
+    # A broken link counts, so that it is reported as unreadable and later stamps do not shift.
+    return path.suffix.lower() in SUFFIXES and not path.name.startswith(".") and not path.is_dir()
+
+
+def _in_natural_order(files: list[Path]) -> list[Path]:
+    # Where the names are stamps, 1.25 comes before 1.5.
+    are_stamps = all(re.fullmatch(r"\d+(\.\d+)?", file.stem) for file in files)
+    numbers = ns.FLOAT if are_stamps and any("." in file.stem for file in files) else ns.INT
+    return natsorted(sorted(files), key=lambda file: file.stem, alg=numbers | ns.IGNORECASE)
+
+
+def _where_to_look(path: Path) -> str:
+    folders = natsorted({file.parent.name for file in path.glob("[!.]*/*") if _is_image(file)})
+    if folders:
+        return f"give one of its sub-folders that do: {', '.join(folders[:10])}"
+    return f"give a folder with files that end in {', '.join(SUFFIXES)}"
