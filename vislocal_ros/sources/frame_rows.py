@@ -33,14 +33,18 @@ def rows_of_frames(table: Table, names: Sequence[str]) -> list[int]:
             )
 
     if missing := [name for name in names if name not in rows]:
+        # A row that fits no frame is likely to show how the spellings differ.
+        spare = min(set(range(len(table.lines))) - set(rows.values()), default=None)
+        hint = ""
+        if spare is not None:
+            hint = f" (line {table.lines[spare]}, {table.columns['frame'][spare]!r}, fits no frame)"
         raise InputError(
             f"{table.path} has no row for {len(missing)} of {len(names)} frames, the first being "
-            f"{missing[0]} (line {table.lines[0]} names {table.columns['frame'][0]!r}); "
-            "add rows with those file names, or remove the images"
+            f"{missing[0]}{hint}; add rows with those file names, or remove the images"
         )
     return [rows[name] for name in names]
 
 
 def _file_name(text: str) -> str:
-    # macOS stores accents as separate characters, and Windows separates folders with backslashes.
-    return unicodedata.normalize("NFC", text).replace("\\", "/").rpartition("/")[2]
+    # macOS stores accents apart from their letters, and pasted text has no-break spaces.
+    return unicodedata.normalize("NFKC", text).replace("\\", "/").rpartition("/")[2]
