@@ -1,0 +1,154 @@
+"""The one typed configuration: the source of the YAML file, `--set` and the ROS parameters."""
+
+import difflib
+from collections.abc import Iterator, Mapping, Sequence
+from enum import Enum
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic.fields import FieldInfo
+
+from vislocal_ros.errors import ConfigError
+
+
+class Backend(str, Enum):
+    AUTO = "auto"
+    OPENVINO = "openvino"
+    CPU = "cpu"
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class RuntimeConfig(Section):
+    backend: Backend = Field(
+        default=Backend.AUTO, description="Engine that runs the network: auto, openvino or cpu"
+    )
+    threads: int = Field(default=2, ge=1, le=256, description="Most threads for the network")
+
+
+class NetworkConfig(Section):
+    """Used when mapping. The map keeps the network, so localizing ignores these."""
+
+    weights: str = Field(
+        default="camvid",
+        description="camvid (non-commercial), town, or a file written by `vislocal train`",
+    )
+    backbone: Path | None = Field(
+        default=None, description="Local model.safetensors of DINOv2-S, in place of the download"
+    )
+    patches: int = Field(
+        default=250, ge=36, le=1400, description="About how many patches an image is cut into"
+    )
+
+
+class MappingConfig(Section):
+    spacing_m: float = Field(
+        default=0.5, ge=0, description="With poses, the travel between keyframes; 0 keeps all"
+    )
+    spacing_rad: float = Field(
+        default=0.17, gt=0, description="With poses, the turn that also makes a new keyframe"
+    )
+
+
+class PlaceConfig(Section):
+    boost: float = Field(
+        default=1.0, ge=0, le=10, description="Extra weight of stable structure; set when mapping"
+    )
+    short_list: int = Field(
+        default=20, ge=1, le=200, description="Places that patch matching re-ranks for each frame"
+    )
+
+
+class FusionConfig(Section):
+    min_confidence: float = Field(
+        default=0.9, gt=0.5, lt=1, description="Least confidence for `tracking`"
+    )
+    max_sigma_xy: float = Field(
+        default=2.0, gt=0, description="Largest standard deviation for `tracking`, in metres"
+    )
+    max_sigma_yaw: float = Field(
+        default=0.5, gt=0, description="Largest standard deviation for `tracking`, in radians"
+    )
+    sigma_beside_m: float = Field(
+        default=0.5, ge=0, description="How far beside the taught line the robot typically drives"
+    )
+    uncertain_after_s: float = Field(
+        default=0.5, gt=0, description="Time without an image that ends `tracking`"
+    )
+    lost_after_s: float = Field(
+        default=3.0, gt=0, description="Time without an image after which the state is `lost`"
+    )
+
+
+class NodeConfig(Section):
+    pose_rate_hz: float = Field(
+        default=14.0, gt=0, le=200, description="Rate of `pose` and `state`"
+    )
+
+
+class Config(Section):
+    runtime: RuntimeConfig = RuntimeConfig()
+    network: NetworkConfig = NetworkConfig()
+    mapping: MappingConfig = MappingConfig()
+    place: PlaceConfig = PlaceConfig()
+    fusion: FusionConfig = FusionConfig()
+    node: NodeConfig = NodeConfig()
+
+    @classmethod
+    def load(cls, path: Path | str | None = None, assignments: Sequence[str] = ()) -> "Config":
+        """The defaults, overridden by a YAML file and then by `section.key=value` assignments."""
+        values = _read_yaml(Path(path)) if path else {}
+        for assignment in assignments:
+            key, equals, value = assignment.partition("=")
+            if not equals:
+                raise ConfigError(f"--set {assignment}: write KEY=VALUE, as in runtime.threads=4.")
+            values[key.strip()] = value.strip()
+        return cls().updated(values)
+
+    def updated(self, values: Mapping[str, Any]) -> "Config":
+        """A copy with other values for dotted keys, such as `{"runtime.threads": 4}`."""
+        known = dict(settings())
+        tree = self.model_dump()
+        for key, value in values.items():
+            if key not in known:
+                close = difflib.get_close_matches(key.lower(), known, n=1, cutoff=0.5)
+                remedy = f"Did you mean {close[0]}?" if close else f"Known: {', '.join(known)}."
+                raise ConfigError(f"There is no setting {key!r}. {remedy}")
+            if isinstance(value, bool):  # Would pass as 0 or 1, and no setting is a switch.
+                value = str(value)
+            section, name = key.split(".")
+            tree[section][name] = value
+        try:
+            return Config.model_validate(tree)
+        except ValidationError as error:
+            first = error.errors()[0]
+            key = ".".join(map(str, first["loc"]))
+            raise ConfigError(f"{key} cannot be {first['input']!r}: {first['msg']}.") from error
+
+
+def settings() -> Iterator[tuple[str, FieldInfo]]:
+    """Every setting's dotted key, with its default, range and description."""
+    for section, field in Config.model_fields.items():
+        for name, setting in type(field.default).model_fields.items():
+            yield f"{section}.{name}", setting
+
+
+def _read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        tree = yaml.safe_load(path.read_bytes()) or {}
+    except (OSError, yaml.YAMLError) as error:
+        reason = " ".join(str(error).split())
+        raise ConfigError(f"The configuration {path} cannot be read: {reason}") from error
+    if not isinstance(tree, dict):
+        raise ConfigError(f"{path} must hold settings by section, as in `runtime: {{threads: 4}}`.")
+    values: dict[str, Any] = {}
+    for section, entries in tree.items():
+        if isinstance(entries, dict):
+            values |= {f"{section}.{name}": value for name, value in entries.items()}
+        elif entries is not None or section not in Config.model_fields:
+            values[str(section)] = entries
+    return values

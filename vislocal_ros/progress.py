@@ -1,0 +1,17 @@
+"""Progress bars, on standard error and only where that is a terminal."""
+
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+import rich.progress
+from rich.console import Console
+
+Item = TypeVar("Item")
+
+console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def track(items: Sequence[Item], description: str) -> Iterable[Item]:
+    if not console.is_terminal:
+        return items
+    return rich.progress.track(items, description, console=console, transient=True)

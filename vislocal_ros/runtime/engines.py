@@ -1,0 +1,73 @@
+"""The engines that run an ONNX model, behind one interface."""
+
+import logging
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from vislocal_ros.config import Backend
+from vislocal_ros.errors import NetworkError
+from vislocal_ros.geometry import Floats
+from vislocal_ros.sources.frame import Image
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Engine:
+    """`run` takes the model's one input and returns its outputs. It is not thread-safe."""
+
+    name: str
+    run: Callable[[Image], list[Floats]]
+
+
+def start_engine(model: bytes, backend: Backend, threads: int) -> Engine:
+    """`auto` takes the fastest engine that starts. One asked for by name never falls back."""
+    threads = min(threads, os.cpu_count() or 1)
+    failures = []
+    for candidate in _FASTEST_FIRST if backend is Backend.AUTO else [backend]:
+        try:
+            engine = _FASTEST_FIRST[candidate](model, threads)
+        except Exception as error:  # Each library has exceptions of its own, with no common root.
+            failures.append(f"The {candidate.value} engine cannot start: {error}")
+            continue
+        for failure in failures:
+            log.warning("%s", failure)
+        log.info("Engine: %s, threads: %d", engine.name, threads)
+        return engine
+    raise NetworkError(f"{'; '.join(failures)}. Reinstall it, or choose another --backend.")
+
+
+def _openvino(model: bytes, threads: int) -> Engine:
+    # OpenVINO reports home on import, unless this package is missing.
+    sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
+    import openvino
+
+    core = openvino.Core()
+    options = {
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_NUM_THREADS": threads,
+        "ENABLE_CPU_PINNING": False,  # The cores are shared with the rest of the robot.
+    }
+    compiled = core.compile_model(core.read_model(model), "CPU", options)
+    request = compiled.create_infer_request()
+    precision = compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name()
+    return Engine(f"openvino (CPU, {precision})", lambda image: list(request.infer(image).values()))
+
+
+def _onnxruntime(model: bytes, threads: int) -> Engine:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    # Idle threads would otherwise spin between frames.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    name = session.get_inputs()[0].name
+    return Engine("cpu (ONNX Runtime, f32)", lambda image: list(session.run(None, {name: image})))
+
+
+_FASTEST_FIRST = {Backend.OPENVINO: _openvino, Backend.CPU: _onnxruntime}
