@@ -1,0 +1,44 @@
+"""`vislocal`: the one place where an error becomes a message and an exit status."""
+
+import logging
+import sys
+
+import typer
+
+from vislocal_ros.cli import offline
+from vislocal_ros.errors import VislocalError
+from vislocal_ros.progress import console
+
+app = typer.Typer(
+    help="AMCL for cameras: map a route from one recording, then localize on it.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command("map")(offline.map_command)
+app.command()(offline.localize)
+app.command()(offline.info)
+app.command()(offline.train)
+
+
+class _AboveProgressBar(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        console.print(("Warning: " if record.levelno > logging.INFO else "") + record.getMessage())
+
+
+def main() -> None:
+    log = logging.getLogger("vislocal_ros")
+    log.handlers = [_AboveProgressBar()]
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        app(prog_name="vislocal")
+    except VislocalError as error:
+        console.print(f"Error: {error}")
+        sys.exit(2)
+
+
+if __name__ == "__main__":
+    main()

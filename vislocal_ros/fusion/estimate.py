@@ -1,0 +1,115 @@
+"""From a belief to what the robot is told."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+import numpy as np
+
+from vislocal_ros.config import FusionConfig
+from vislocal_ros.fusion.belief import Belief, seen_from
+from vislocal_ros.fusion.motion import Track
+from vislocal_ros.geometry import Floats, Integers, Mask, Pose, mean_pose, wrap_angle, yaw_of
+from vislocal_ros.maps.keyframes import Keyframes
+from vislocal_ros.observation import Observation
+
+_SAME_PLACE_STEPS = 2
+_LOST_BELOW = 0.3
+_VERIFIED = -0.8
+_SIGMA_YAW_UNSEEN = 0.5
+
+
+class State(str, Enum):
+    TRACKING = "tracking"
+    UNCERTAIN = "uncertain"
+    LOST = "lost"
+
+    def __str__(self) -> str:
+        return self.value
+
+
+@dataclass(frozen=True)
+class Estimate:
+    stamp: float
+    """Of the image that the estimate rests on."""
+    state: State
+    match: str | None
+    """The name of the taught frame that fits best, in every state; None before the first image."""
+    confidence: float
+    """The belief that the robot is on this map, at the place of `match`. From 0 to 1."""
+    pose: Pose | None = None
+    """None when lost."""
+    covariance: Floats | None = None
+    """[3, 3], of x, y and yaw. None when lost."""
+
+    @property
+    def sigma(self) -> tuple[float, float, float] | None:
+        """Standard deviations of x, y and yaw."""
+        if self.covariance is None:
+            return None
+        x, y, yaw = np.sqrt(self.covariance.diagonal()).tolist()
+        return x, y, yaw
+
+
+def agree(spots: Integers, spot: int, track: Track, config: FusionConfig) -> Mask:
+    """Which of `spots` are the same place as `spot`, rather than its rivals."""
+    places = track.places
+    near = np.abs(spots - spot) <= _SAME_PLACE_STEPS
+    if places.metric:
+        poses, pose = places.poses[track.place_of[spots]], places.poses[track.place_of[spot]]
+        close = np.linalg.norm(poses[:, :3] - pose[:3], axis=1) <= config.max_sigma_xy
+        close &= np.abs(wrap_angle(yaw_of(poses) - yaw_of(pose))) <= config.max_sigma_yaw
+        near |= close & (track.overrun[spots] == 0)
+    return near
+
+
+def likeliest(belief: Belief, track: Track) -> int:
+    """The spot of the place with the most weight at and beside it."""
+    beside = np.exp(-0.5 * np.subtract.outer(belief.spots, belief.spots) ** 2)
+    spot = belief.spots[np.argmax(beside @ belief.mass.sum(axis=(1, 2)))]
+    return int(track.spot_of[track.place_of[spot]])
+
+
+def estimate(
+    belief: Belief,
+    observation: Observation,
+    track: Track,
+    keyframes: Keyframes,
+    config: FusionConfig,
+) -> Estimate:
+    places = track.places
+    spot = likeliest(belief, track)
+    (listed,), (seen,) = seen_from(np.array([spot]), observation, track)
+    keyframe = seen["keyframe"] if listed else places.middle_keyframe[track.place_of[spot]]
+    match = keyframes.names[keyframe]
+    weights, real = belief.mass.sum(axis=(1, 2)), belief.mass[..., 0].sum(axis=1)
+    near = agree(belief.spots, spot, track, config)
+    confidence = min(float(real[near].sum()), 1.0)
+    if real.sum() < _LOST_BELOW:
+        return Estimate(observation.stamp, State.LOST, match, confidence)
+
+    all_listed, looks = seen_from(belief.spots, observation, track)
+    at = track.place_of[belief.spots]
+    poses = keyframes.poses[np.where(all_listed, looks["keyframe"], places.middle_keyframe[at])]
+    pose = mean_pose(poses[near], weights[near])
+    offsets = np.c_[poses[:, :2] - pose[:2], wrap_angle(yaw_of(poses) - yaw_of(pose))]
+    # A place is a stretch of the taught line, and the robot may be beside that line.
+    variance_xy = (places.step[at] * (0.5 + track.overrun[belief.spots])) ** 2
+    variance_xy += config.sigma_beside_m**2 if places.metric else 0
+    sigma_yaw = np.where(all_listed, looks["sigma_yaw"], _SIGMA_YAW_UNSEEN)
+    variances = np.c_[variance_xy, variance_xy, sigma_yaw**2]
+
+    def covariance(share: Floats) -> Floats:
+        share = share / share.sum()
+        return np.asarray((offsets.T * share) @ offsets + np.diag(share @ variances))
+
+    tight = covariance(weights * near)
+    precise = not places.metric or (
+        np.linalg.eigvalsh(tight[:2, :2])[-1] <= config.max_sigma_xy**2
+        and tight[2, 2] <= config.max_sigma_yaw**2
+    )
+    verified = listed and seen["evidence"] > _VERIFIED
+    if confidence >= config.min_confidence and verified and precise:
+        state, spread = State.TRACKING, tight
+    else:
+        state, spread = State.UNCERTAIN, covariance(weights)
+    return Estimate(observation.stamp, state, match, confidence, Pose(*pose.tolist()), spread)

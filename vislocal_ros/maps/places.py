@@ -1,0 +1,54 @@
+"""The map as a graph of places, each a run of keyframes that show nearly the same view."""
+
+import numpy as np
+
+from vislocal_ros.geometry import Floats, Integers, rotation_between
+
+_TWIN_RAD = 0.4
+_TWIN_STEPS = 1.5
+_LEAST_LOOP_PLACES = 6
+
+
+class Places:
+    """Places are numbered along each traversal, so neighbours differ by one."""
+
+    def __init__(self, of_keyframe: Integers, poses: Floats, traversals: Integers, metric: bool):
+        self.of_keyframe = of_keyframe
+        self.metric = metric
+        starts = np.flatnonzero(np.diff(of_keyframe, prepend=-1))
+        ends = np.append(starts[1:], len(of_keyframe)) - 1
+        self.middle_keyframe: Integers = (starts + ends) // 2
+        self.poses: Floats = poses[self.middle_keyframe]
+        self.traversal: Integers = traversals[starts]
+        self.first: Integers = self.traversal.searchsorted(self.traversal)
+        """The first place of each place's traversal."""
+        self.last: Integers = self.traversal.searchsorted(self.traversal, side="right") - 1
+        before, after = self.along(np.arange(len(starts)), np.array([[-1], [1]]))
+        span = np.linalg.norm(self.poses[after, :3] - self.poses[before, :3], axis=1)
+        self.step: Floats = span / np.maximum(after - before, 1)
+        """Distance from each place to its neighbours, in metres, or in frames on a route."""
+        self.twin: Integers = self._twins() if metric else np.arange(len(starts))
+        """The same pose on another pass, where there is one; else the place itself."""
+
+    def __len__(self) -> int:
+        return len(self.poses)
+
+    def along(self, places: Integers, steps: Integers) -> Integers:
+        """The places `steps` further on, stopping at the traversal's ends."""
+        return np.asarray(np.clip(places + steps, self.first[places], self.last[places]))
+
+    def _twins(self) -> Integers:
+        from scipy.spatial import KDTree
+
+        places = np.arange(len(self))
+        # Heading as two more coordinates keeps crossings and turns on the spot out of the nearest.
+        reach = _TWIN_STEPS * max(float(np.median(self.step)), 1e-3)
+        yaw = 2 * np.arctan2(self.poses[:, 5], self.poses[:, 6])
+        points = np.c_[self.poses[:, :3] / reach, np.c_[np.cos(yaw), np.sin(yaw)] / _TWIN_RAD]
+        distances, near = KDTree(points).query(points, k=8, distance_upper_bound=1.0)
+        near = np.where(np.isfinite(distances), near, places[:, None])
+        other_pass = (np.abs(near - places[:, None]) >= _LEAST_LOOP_PLACES) | (
+            self.traversal[near] != self.traversal[:, None]
+        )
+        other_pass &= rotation_between(self.poses[near], self.poses[:, None]) < _TWIN_RAD
+        return np.where(other_pass.any(axis=1), near[places, other_pass.argmax(axis=1)], places)

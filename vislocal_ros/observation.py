@@ -1,0 +1,36 @@
+"""What a camera tells fusion about one image."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+CANDIDATE = np.dtype(
+    [
+        ("place", "<i4"),
+        # The place's look that fits best.
+        ("keyframe", "<i4"),
+        # Of the image at this place, up to a constant that all candidates share.
+        ("log_likelihood", "<f4"),
+        # Log-likelihood ratio of "the image shows this place" against "not on this map".
+        ("evidence", "<f4"),
+        # Log-likelihood ratio of "a few steps from the keyframe" against "at the keyframe".
+        ("displaced", "<f4"),
+        # How far the camera's heading may be from the keyframe's, in radians.
+        ("sigma_yaw", "<f4"),
+    ]
+)
+Candidates = NDArray[np.void]
+
+
+@dataclass(frozen=True)
+class Observation:
+    stamp: float
+    revision: int
+    """Of the map that the candidates refer to."""
+    candidates: Candidates
+    """[n] of `CANDIDATE`: at least one, each of another place."""
+    unlisted: float
+    """Log-likelihood of the image at any place that is not a candidate."""
+    repeated: bool
+    """The view has barely changed since the last observation that was not `repeated`."""

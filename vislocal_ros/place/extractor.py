@@ -1,0 +1,21 @@
+"""From an image to patch features and the stable mask, in one pass of the network."""
+
+import cv2
+import numpy as np
+
+from vislocal_ros.config import RuntimeConfig
+from vislocal_ros.maps.keyframes import Features
+from vislocal_ros.runtime.backbone import resized
+from vislocal_ros.runtime.engines import start_engine
+from vislocal_ros.sources.frame import Image
+
+
+class Extractor:
+    def __init__(self, network: bytes, size: tuple[int, int], config: RuntimeConfig) -> None:
+        self.size = size
+        self.engine = start_engine(network, config.backend, config.threads)
+
+    def __call__(self, image: Image) -> Features:
+        (patches,), (mask,) = self.engine.run(resized(image, self.size)[None])
+        stable = cv2.resize(mask, patches.shape[1::-1], interpolation=cv2.INTER_AREA)
+        return Features(patches, np.asarray(stable, np.float32))

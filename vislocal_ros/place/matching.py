@@ -1,0 +1,85 @@
+"""Re-ranking: how well two images' patches agree on one shift of the view."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from vislocal_ros.geometry import Floats, Integers
+
+# A camera beside the taught line sees near things shifted further than far ones, but only
+# sideways. So votes are pooled widely across columns and narrowly across rows.
+_SIGMA_COLUMNS = 3.0
+_SIGMA_ROWS = 0.85
+
+
+@dataclass(frozen=True)
+class Matches:
+    """For each of n keyframes and each patch of the query."""
+
+    partner: Integers
+    """[n, patches]: the keyframe's most similar patch."""
+    cosine: Floats
+    """[n, patches]"""
+    mutual: Floats
+    """[n, patches]: 1 where the partner has no better patch in the query, else 0."""
+
+
+def match(query: Floats, keyframes: Sequence[Floats]) -> Matches:
+    """All arguments are unit vectors [patches, dimensions]."""
+    patches = np.arange(len(query))
+    partner = np.empty((len(keyframes), len(query)), np.intp)
+    cosine, mutual = np.empty((2, *partner.shape), np.float32)
+    # One keyframe at a time: its similarities then stay in the processor's cache.
+    similarities = np.empty((len(query), len(query)), np.float32)
+    for number, keyframe in enumerate(keyframes):
+        np.matmul(query, keyframe.T, out=similarities)
+        best = similarities.argmax(axis=1, out=partner[number])
+        cosine[number] = similarities[patches, best]
+        mutual[number] = similarities.max(axis=0)[best] == cosine[number]
+    return Matches(partner, cosine, mutual)
+
+
+class PatchGrid:
+    def __init__(self, rows: int, columns: int) -> None:
+        self.columns = columns
+        self._row, self._column = np.divmod(np.arange(rows * columns), columns)
+        self._shifts = (2 * rows - 1, 2 * columns - 1)
+        self._code = self._row * self._shifts[1] + self._column
+        self._pool_rows = _gaussian(self._shifts[0], _SIGMA_ROWS)
+        self._pool_columns = _gaussian(self._shifts[1], _SIGMA_COLUMNS)
+
+    def vote(self, partner: Integers, votes: Floats) -> tuple[Floats, Floats]:
+        """The peak [n] of the histogram of shifts, per patch, and its shift [n] in image widths."""
+        count, size = len(partner), self._shifts[0] * self._shifts[1]
+        bins = self._code[partner] - self._code + size // 2 + size * np.arange(count)[:, None]
+        histogram = np.bincount(bins.ravel(), votes.ravel(), count * size).astype(np.float32)
+        pooled = self._pool_rows @ histogram.reshape(count, *self._shifts) @ self._pool_columns
+        pooled = pooled.reshape(count, size)
+        shift = pooled.argmax(axis=1) % self._shifts[1] - (self.columns - 1)
+        return pooled.max(axis=1) / len(self._code), shift / self.columns
+
+    def zoom(self, partner: Integers, votes: Floats) -> Floats:
+        """Logarithm [n] of how much larger things are in the keyframe, by a robust fit."""
+        # Columns count half, since parallax disturbs them.
+        grid = np.stack([self._row, self._column / 2]).astype(np.float32)
+        there, here = grid[:, partner], grid[:, None]
+        shift, position = there - here, (there + here) / 2
+        weights = votes * (np.abs(shift[0]) <= 3) * (np.abs(shift[1]) <= self.columns / 5)
+        for _ in range(3):
+            total = weights.sum(axis=1, keepdims=True) + 1e-6
+            shift, position = (
+                each - (weights * each).sum(axis=2, keepdims=True) / total
+                for each in (shift, position)
+            )
+            moment = weights * position
+            slope = (moment * shift).sum(axis=(0, 2)) / ((moment * position).sum(axis=(0, 2)) + 1)
+            weights = votes / (1 + ((shift - slope[:, None] * position) ** 2).sum(axis=0)) ** 2
+        return np.asarray(slope)
+
+
+def _gaussian(size: int, sigma: float) -> Floats:
+    offsets = np.subtract.outer(np.arange(size), np.arange(size))
+    weights = np.exp(-0.5 * (offsets / sigma) ** 2)
+    # Subnormal numbers would slow the product many times.
+    return np.where(weights > 1e-4, weights, 0).astype(np.float32)
