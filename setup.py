@@ -31,16 +31,26 @@ setup(
         "openvino>=2025.1",
         "pillow>=10",
         "pydantic>=2.7",
-        "pyyaml>=5.4",
+        "pyyaml>=6.0.1",
         "rich>=13",
         "safetensors>=0.4",
-        "scipy>=1.11",
+        "scipy>=1.11.1",
         "threadpoolctl>=3.1",
-        "typer>=0.15",
+        "typer>=0.19",
     ],
     extras_require={
         "train": ["onnxscript>=0.5", "torch>=2.9"],
-        "test": ["hypothesis", "pytest"],
+        "test": ["hypothesis>=6.100", "pytest>=8"],
+        # The linters are pinned, so that a new release of one does not fail an unchanged tree.
+        "dev": [
+            "build",
+            "colcon-common-extensions",
+            "import-linter==2.18",
+            "mypy==2.5.0",
+            "ruff==0.17.8",
+            "transformers",
+            "types-PyYAML",
+        ],
     },
     entry_points={
         "console_scripts": [
