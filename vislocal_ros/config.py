@@ -12,6 +12,8 @@ from pydantic.fields import FieldInfo
 
 from vislocal_ros.errors import ConfigError
 
+_YAML_FORM = "Give a YAML file of settings by section, as in `runtime: {threads: 4}`."
+
 
 class Backend(str, Enum):
     AUTO = "auto"
@@ -88,6 +90,12 @@ class NodeConfig(Section):
     pose_rate_hz: float = Field(
         default=14.0, gt=0, le=200, description="Rate of `pose` and `state`"
     )
+    max_rate_hz: float = Field(
+        default=15.0, ge=0.1, le=200, description="Most images a second that are localized"
+    )
+    other_clock_s: float = Field(
+        default=60.0, gt=0, description="Stamps older than this are on another clock, not late"
+    )
 
 
 class Config(Section):
@@ -121,7 +129,8 @@ class Config(Section):
             if isinstance(value, bool):  # Would pass as 0 or 1, and no setting is a switch.
                 value = str(value)
             section, name = key.split(".")
-            tree[section][name] = value
+            # ROS parameters and `--set` have no null, so an empty text stands for it.
+            tree[section][name] = None if value == "" and known[key].default is None else value
         try:
             return Config.model_validate(tree)
         except ValidationError as error:
@@ -137,18 +146,30 @@ def settings() -> Iterator[tuple[str, FieldInfo]]:
             yield f"{section}.{name}", setting
 
 
-def _read_yaml(path: Path) -> dict[str, Any]:
+def _read_yaml(path: Path) -> dict[str, str | None]:
+    """Values stay text, as with `--set`: YAML's own types read 010 as 8 and 1:30 as 90."""
     try:
-        tree = yaml.safe_load(path.read_bytes()) or {}
+        root = yaml.compose(path.expanduser().read_bytes(), yaml.SafeLoader)
     except (OSError, yaml.YAMLError) as error:
-        reason = " ".join(str(error).split())
-        raise ConfigError(f"The configuration {path} cannot be read: {reason}") from error
-    if not isinstance(tree, dict):
-        raise ConfigError(f"{path} must hold settings by section, as in `runtime: {{threads: 4}}`.")
-    values: dict[str, Any] = {}
-    for section, entries in tree.items():
-        if isinstance(entries, dict):
-            values |= {f"{section}.{name}": value for name, value in entries.items()}
-        elif entries is not None or section not in Config.model_fields:
-            values[str(section)] = entries
+        reason = error.strerror if isinstance(error, OSError) else " ".join(str(error).split())
+        raise ConfigError(f"{path} cannot be read: {reason}. {_YAML_FORM}") from error
+    values: dict[str, str | None] = {}
+
+    def read(keys: tuple[str, ...], node: yaml.Node) -> None:
+        key, where = ".".join(keys), f"{path}, line {node.start_mark.line + 1}"
+        empty = node.tag.endswith(":null")
+        if empty and (not keys or key in Config.model_fields):
+            return
+        if isinstance(node, yaml.MappingNode) and len(keys) < 2:
+            for name, child in node.value:
+                read((*keys, str(name.value)), child)
+        elif not (keys and isinstance(node, yaml.ScalarNode)):
+            raise ConfigError(f"{where}: this is not a setting. {_YAML_FORM}")
+        elif key in values:
+            raise ConfigError(f"{where}: {key} is set for the second time. Remove one of the two.")
+        else:
+            values[key] = None if empty else node.value
+
+    if root is not None:
+        read((), root)
     return values

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from vislocal_ros.errors import InputError
@@ -22,14 +22,32 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
+def making_folder(folder: Path) -> Iterator[None]:
+    """Makes `folder` and its parents, and afterwards removes those of them that stayed empty."""
+    new = [each for each in (folder, *folder.parents) if not each.exists()]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        yield
+    finally:
+        for each in new:
+            with suppress(OSError):
+                each.rmdir()
+
+
+@contextmanager
 def writing_output(path: Path, kind: str, is_ours: Callable[[Path], bool]) -> Iterator[Path]:
     """As `replacing`, for a path that a user gave. It fails at once where it cannot be written."""
     try:
         if os.path.lexists(path) and not (path.is_file() and is_ours(path)):
             raise InputError(f"{path} exists and is not {kind}. Choose another -o.")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path.resolve()) as temporary:
+        with making_folder(path.parent), replacing(path.resolve()) as temporary:
             temporary.touch()
             yield temporary
     except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror}.") from error
+        raise unwritable(path, error) from error
+
+
+def unwritable(path: Path, error: OSError) -> InputError:
+    # This is how mkdir reports a file that stands where a folder is needed.
+    cause = f"{error.filename} is a file" if isinstance(error, FileExistsError) else error.strerror
+    return InputError(f"{path} cannot be written: {cause}. Choose another -o.")

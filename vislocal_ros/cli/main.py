@@ -1,11 +1,14 @@
 """`vislocal`: the one place where an error becomes a message and an exit status."""
 
 import logging
+import signal
 import sys
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
-from vislocal_ros.cli import offline
+from vislocal_ros.cli import live, offline
 from vislocal_ros.errors import VislocalError
 from vislocal_ros.progress import console
 
@@ -21,6 +24,24 @@ app.command("map")(offline.map_command)
 app.command()(offline.localize)
 app.command()(offline.info)
 app.command()(offline.train)
+app.command()(live.replay)
+app.command()(live.demo)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"vislocal {version('vislocal_ros')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    # As an exception, so that unfinished outputs are removed as after Ctrl-C.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
 
 
 class _AboveProgressBar(logging.Handler):

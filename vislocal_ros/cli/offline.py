@@ -1,6 +1,7 @@
 """The commands that need no ROS. Each imports what it needs, so that `--help` is quick."""
 
 import json
+import logging
 from collections import Counter
 from pathlib import Path
 from statistics import median
@@ -10,6 +11,10 @@ from typer import Argument, Option
 
 from vislocal_ros.cli import options
 from vislocal_ros.errors import InputError
+
+log = logging.getLogger(__name__)
+
+_KEPT_BY_THE_MAP = ("network.", "mapping.", "place.boost")
 
 
 def map_command(
@@ -36,6 +41,7 @@ def map_command(
 
     if spacing and not poses:
         raise InputError("--spacing is in metres, so it needs --poses. Add those, or leave it out.")
+    options.check_output(output)
     named = {"runtime.backend": backend, "mapping.spacing_m": spacing}
     settings = options.resolve(config, assignments, named)
     built = build_map(
@@ -64,6 +70,10 @@ def localize(
     from vislocal_ros.sources.recording import Recording
 
     settings = options.resolve(config, assignments, {"runtime.backend": backend})
+    for assignment in assignments or ():
+        if assignment.strip().startswith(_KEPT_BY_THE_MAP):
+            log.warning("--set %s has no effect here. Give it to `vislocal map`.", assignment)
+    options.check_output(output, stamps, config)
     opened = Map.open(map)
     recording = Recording(source, stamps=stamps, rate_hz=rate)
     states: Counter[State] = Counter()
@@ -116,9 +126,10 @@ def train(
     config: options.ConfigFile = None,
     assignments: options.Assignments = None,
 ) -> None:
-    """Train the decoder that marks stable structure, and fit the patch projection."""
+    """Train the network that marks stable structure."""
     from vislocal_ros.files import writing_output
 
+    options.check_output(output)
     try:
         from vislocal_ros.networks import datasets, export, training
     except ModuleNotFoundError as error:

@@ -1,10 +1,13 @@
 """Options that several commands share."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
+
+from vislocal_ros.errors import InputError
 
 if TYPE_CHECKING:
     from vislocal_ros.config import Config
@@ -29,3 +32,15 @@ def resolve(
 
     given = {key: value for key, value in (named or {}).items() if value is not None}
     return Config.load(file, assignments or ()).updated(given)
+
+
+def check_output(output: Path, *inputs: Path | None) -> None:
+    """Refuses an output that is one of `inputs`, or lies in a map."""
+    from vislocal_ros.maps.manifest import MANIFEST, PARTS
+
+    target = Path(os.path.realpath(output))
+    if target in {Path(os.path.realpath(each)) for each in inputs if each}:
+        raise InputError(f"{output} is also an input. Choose another -o.")
+    for folder in target.parents:
+        if all(os.path.lexists(folder / name) for name in (MANIFEST, PARTS)):
+            raise InputError(f"{output} lies inside the map {folder}. Choose another -o.")

@@ -42,7 +42,7 @@ def results_file(path: Path) -> Iterator[Callable[[Result], object]]:
 
     def is_ours(existing: Path) -> bool:
         with existing.open("rb") as file:
-            return file.readline(len(HEADER) + 2).rstrip() in (HEADER.encode(), b"")
+            return file.read(len(HEADER)) in (HEADER.encode(), b"")
 
     with (
         writing_output(path, "a file of results", is_ours) as temporary,

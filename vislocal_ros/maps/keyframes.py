@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from vislocal_ros.errors import MapError
 from vislocal_ros.geometry import Floats, Pose
 from vislocal_ros.maps.manifest import Chunk, Part
 from vislocal_ros.maps.writer import MapWriter
@@ -114,4 +115,9 @@ class Keyframes:
         return list(json.loads(chunk.keyframes.path(self._folder).read_bytes()))
 
     def _map(self, part: Part) -> NDArray[Any]:
-        return np.asarray(np.load(part.path(self._folder), mmap_mode="r", allow_pickle=False))
+        try:
+            return np.asarray(np.load(part.path(self._folder), mmap_mode="r", allow_pickle=False))
+        except FileNotFoundError as error:
+            raise MapError(
+                f"{self._folder} was replaced or removed while in use. Start again."
+            ) from error

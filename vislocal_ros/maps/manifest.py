@@ -13,7 +13,8 @@ MANIFEST = "manifest.json"
 PARTS = "parts"
 FORMAT = "vislocal-map"
 VERSION = 1
-REBUILD = "Copy the map again, or rebuild it with `vislocal map`."
+REBUILD = "Copy the map again, or remove it and rebuild it with `vislocal map`."
+_GIVE = "Give a folder made by `vislocal map`."
 
 
 class Record(BaseModel):
@@ -92,7 +93,7 @@ def read_manifest(folder: Path) -> tuple[Manifest, int]:
     try:
         envelope = json.loads(path.read_bytes())
         if envelope["format"] != FORMAT:
-            raise MapError(f"{folder} is not a map: {MANIFEST} belongs to another program.")
+            raise MapError(f"{folder} is not a map: {MANIFEST} is another program's. {_GIVE}")
         if envelope["version"] > VERSION:
             raise MapError(
                 f"{folder} has map format {envelope['version']}, and this release reads up to "
@@ -103,9 +104,9 @@ def read_manifest(folder: Path) -> tuple[Manifest, int]:
         return Manifest.model_validate(envelope["map"]), int(envelope["revision"], 16)
     except (FileNotFoundError, NotADirectoryError) as error:
         cause = f"is not a map: it has no {MANIFEST}" if folder.exists() else "does not exist"
-        raise MapError(f"{folder} {cause}. Give a folder made by `vislocal map`.") from error
+        raise MapError(f"{folder} {cause}. {_GIVE}") from error
     except OSError as error:
-        raise MapError(f"{path} cannot be read: {error.strerror}.") from error
+        raise MapError(f"{path} cannot be read: {error.strerror}. {_GIVE}") from error
     except (ValueError, KeyError, TypeError, ValidationError) as error:
         raise MapError(f"{path} is damaged. {REBUILD}") from error
 

@@ -6,15 +6,15 @@ import io
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vislocal_ros.errors import InputError
-from vislocal_ros.files import replacing
+from vislocal_ros.errors import InputError, MapError
+from vislocal_ros.files import making_folder, replacing, unwritable
 from vislocal_ros.maps.manifest import MANIFEST, PARTS, Manifest, Part, manifest_text, read_manifest
 
 _LOCK = ".vislocal-lock"
@@ -44,11 +44,13 @@ class MapWriter:
 @contextmanager
 def writing(folder: Path, *, replace: bool) -> Iterator[MapWriter]:
     """However the block ends, `folder` then holds the map committed last, or is as it was."""
-    _check_destination(folder, replace)
-    existed = folder.exists()
     try:
-        (folder / PARTS).mkdir(parents=True, exist_ok=True)
-        with (folder / _LOCK).open("a") as lock:
+        _check_destination(folder, replace)
+        with (
+            making_folder(folder),
+            (folder / _LOCK).open("a") as lock,
+            making_folder(folder / PARTS),
+        ):
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError as error:
@@ -56,23 +58,29 @@ def writing(folder: Path, *, replace: bool) -> Iterator[MapWriter]:
             try:
                 yield MapWriter(folder)
             finally:
-                _remove_unlisted(folder, existed)
+                _remove_unlisted(folder)
     except OSError as error:
-        raise InputError(f"The map cannot be written to {folder}: {error.strerror}.") from error
+        raise unwritable(folder, error) from error
 
 
 def _check_destination(folder: Path, replace: bool) -> None:
-    if (folder / MANIFEST).is_file() and (folder / PARTS).is_dir():
+    if (folder / MANIFEST).exists():
+        try:
+            read_manifest(folder)
+        except MapError as error:
+            raise InputError(
+                f"{folder} exists and is not a map that can be read. Choose another -o, or "
+                "remove it."
+            ) from error
         if not replace:
             raise InputError(f"{folder} holds a map already. Choose another -o, or add --replace.")
-        read_manifest(folder)
     elif os.path.lexists(folder):
         interrupted = (folder / _LOCK).is_file()
         if not interrupted and (not folder.is_dir() or any(folder.iterdir())):
             raise InputError(f"{folder} exists and is not a map. Choose another -o.")
 
 
-def _remove_unlisted(folder: Path, existed: bool) -> None:
+def _remove_unlisted(folder: Path) -> None:
     committed = (folder / MANIFEST).exists()
     listed = {part.path(folder) for part in read_manifest(folder)[0].parts()} if committed else ()
     for path in list((folder / PARTS).iterdir()):
@@ -80,7 +88,3 @@ def _remove_unlisted(folder: Path, existed: bool) -> None:
             path.unlink()
     if not committed:
         (folder / _LOCK).unlink()
-        with suppress(OSError):  # Someone else's files are in there.
-            (folder / PARTS).rmdir()
-            if not existed:
-                folder.rmdir()

@@ -1,6 +1,7 @@
 """The pretrained DINOv2-S: where its weights come from, and the grid of patches that it sees."""
 
 import math
+import os
 from pathlib import Path
 
 import cv2
@@ -40,7 +41,7 @@ def pretrained_weights(path: Path | None = None) -> dict[str, Floats]:
     from safetensors import SafetensorError
     from safetensors.numpy import load_file
 
-    path = path or _download()
+    path = path.expanduser() if path else _download()
     try:
         return dict(load_file(path))
     except (OSError, SafetensorError) as error:
@@ -50,6 +51,9 @@ def pretrained_weights(path: Path | None = None) -> dict[str, Floats]:
 
 
 def _download() -> Path:
+    # Read on import. With telemetry on, the client calls the hub even for a cached file.
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     from huggingface_hub import hf_hub_download
 
     try:
