@@ -1,4 +1,6 @@
 import os
+import shutil
+import zlib
 from pathlib import Path
 
 import pytest
@@ -41,3 +43,44 @@ def town_map(town_recordings):
 
     folder = town_recordings
     return build_map(folder / "day", folder / "map", poses=folder / "day.csv")
+
+
+@pytest.fixture(scope="session")
+def street(tmp_path_factory):
+    """As `town_recordings`, but only 24 frames, at the same poses in both."""
+    from vislocal_ros.simulation import Renderer, Town, drive, record
+
+    folder, town = tmp_path_factory.mktemp("street"), Town()
+    poses = drive(town, step_m=2.0)[:24]
+    record(folder / "day", Renderer(town, "day", size=(320, 240)), poses)
+    record(folder / "night", Renderer(town, "night", visit=1, size=(320, 240)), poses)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def fast():
+    """Settings with few patches, for tests that are not about accuracy."""
+    from vislocal_ros import Config
+
+    return Config().updated({"network.patches": 48})
+
+
+@pytest.fixture(scope="session")
+def street_map(street, fast):
+    from vislocal_ros import build_map
+
+    return build_map(street / "day", street / "map", poses=street / "day.csv", config=fast)
+
+
+@pytest.fixture
+def map_copy(street_map, tmp_path):
+    """A copy of `street_map` that a test may damage."""
+    return Path(shutil.copytree(street_map.path, tmp_path / "map"))
+
+
+def contents(folder):
+    """The checksum of every file below `folder`, and None for every folder."""
+    return {
+        path: zlib.crc32(path.read_bytes()) if path.is_file() else None
+        for path in folder.rglob("*")
+    }
