@@ -1,0 +1,50 @@
+"""The commands that need ROS. Each imports it only when run."""
+
+import signal
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from vislocal_ros.cli import options
+from vislocal_ros.errors import InputError
+from vislocal_ros.nodes.environment import prefer_shared_memory, require_ros
+
+
+def replay(
+    source: options.Source,
+    topic: Annotated[str, Option(metavar="NAME", help="Where to publish.")] = "image",
+    rate: options.Rate = None,
+    stamps: options.Stamps = None,
+    loop: Annotated[bool, Option("--loop", help="Start again at the end, until Ctrl-C.")] = False,
+) -> None:
+    """Publish a folder of images as a ROS camera."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        require_ros()
+        prefer_shared_memory()
+        from vislocal_ros.nodes.replay import replay
+        from vislocal_ros.sources.recording import Recording
+
+        replay(Recording(source, stamps=stamps, rate_hz=rate), topic, loop)
+
+
+def demo(
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="DIR", help="For the map and the picture.")
+    ] = Path("demo"),
+    teach: Annotated[Path | None, Option(metavar="DIR", help="Your images of a route.")] = None,
+    repeat: Annotated[Path | None, Option(metavar="DIR", help="The same route again.")] = None,
+    rate: options.Rate = None,
+) -> None:
+    """Teach a route, then localize on it through the live nodes: a rendered town, or yours."""
+    if (teach is None) != (repeat is None):
+        raise InputError("--teach and --repeat go together. Give both, or neither for the town.")
+    require_ros()
+    from vislocal_ros.nodes.demo import on_folders, on_town
+    from vislocal_ros.nodes.ticks import as_text
+
+    output = output.expanduser()
+    lines = on_folders(output, teach, repeat, rate) if teach and repeat else on_town(output, rate)
+    print(as_text(lines))

@@ -1,0 +1,141 @@
+"""The real nodes as processes, with a camera and a listener: for demo, tests and benchmarks."""
+
+import ctypes
+import signal
+import subprocess
+import sys
+import threading
+import time
+import uuid
+from bisect import bisect
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+from geometry_msgs.msg import PoseWithCovarianceStamped
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from std_msgs.msg import String
+
+from vislocal_ros.errors import VislocalError
+from vislocal_ros.fusion.estimate import State
+from vislocal_ros.nodes import graph
+from vislocal_ros.nodes.environment import on_loopback
+from vislocal_ros.nodes.messages import message_to_pose, now, seconds
+from vislocal_ros.nodes.replay import Camera, plain_node
+from vislocal_ros.nodes.ticks import Tick
+from vislocal_ros.sources.recording import Recording
+
+_DEPTH = 1000
+_PR_SET_PDEATHSIG = 1
+
+
+class Rig:
+    def __init__(self, node: Node) -> None:
+        self.node = node
+        self.camera = Camera(node, graph.IMAGE)
+        self.processes: dict[str, subprocess.Popen[bytes]] = {}
+        self.states: list[tuple[float, State]] = []
+        self.poses: list[tuple[float, PoseWithCovarianceStamped]] = []
+        """Each with the time when it was heard."""
+        self.listen(String, graph.STATE, lambda m: self.states.append((now(node), State(m.data))))
+        self.listen(
+            PoseWithCovarianceStamped, graph.POSE, lambda m: self.poses.append((now(node), m))
+        )
+
+    def listen(self, kind: type, topic: str, receive: Callable[[Any], None]) -> None:
+        self.node.create_subscription(kind, topic, receive, _DEPTH)
+
+    def wait_for(self, what: str, done: Callable[[], object], timeout_s: float = 120.0) -> None:
+        deadline = time.monotonic() + timeout_s
+        while not done():
+            self._check_alive()
+            if time.monotonic() > deadline:
+                raise VislocalError(f"Waited {timeout_s:.0f} s in vain for {what}.")
+            time.sleep(0.02)
+
+    def wait_until_connected(self) -> None:
+        self.wait_for("fusion_node", lambda: self.states and self.node.count_publishers(graph.POSE))
+        self.wait_for("place_node", self.camera.publisher.get_subscription_count)
+
+    def play(self, recording: Recording) -> list[Tick]:
+        """What `fusion_node` published while the recording played."""
+        frame_at: dict[float, int] = {}
+        for number, stamp in self.camera.play(recording):
+            self._check_alive()
+            frame_at[stamp] = number
+        end, stamps = now(self.node), list(frame_at)
+        self.wait_for("a last state", lambda: self.states[-1][0] > end)
+        states = [each for each in self.states[:] if each[0] <= end]
+        posed = sum(state is not State.LOST for _, state in states)
+        self.wait_for("a last pose", lambda: len(self.poses) >= posed)
+
+        # `state` has no stamp, but both topics are reliable, and all but `lost` come with a pose.
+        poses, ticks = iter(self.poses), []
+        for heard, state in states:
+            if state is not State.LOST:
+                heard, message = next(poses)
+                if (stamp := seconds(message.header.stamp)) in frame_at:
+                    pose = message_to_pose(message)
+                    ticks.append(Tick(heard, frame_at[stamp], state, pose, heard - stamp))
+            elif shown := bisect(stamps, heard):
+                ticks.append(Tick(heard, frame_at[stamps[shown - 1]], state))
+        return ticks
+
+    def _check_alive(self) -> None:
+        for name, process in self.processes.items():
+            if process.poll() is not None:
+                raise VislocalError(f"{name} ended with status {process.returncode}. See its log.")
+
+
+@contextmanager
+def listening() -> Iterator[Rig]:
+    """A rig with no nodes yet. Its own namespace keeps apart two rigs that draw one domain."""
+    with on_loopback(), plain_node("rig", f"/rig_{uuid.uuid4().hex[:8]}") as node:
+        rig, stopping = Rig(node), threading.Event()
+        executor = SingleThreadedExecutor(context=node.context)
+        executor.add_node(node)
+
+        def spin() -> None:
+            while not stopping.is_set():
+                executor.spin_once(timeout_sec=0.1)
+
+        thread = threading.Thread(target=spin, name="listener")
+        thread.start()
+        try:
+            yield rig
+        finally:
+            stopping.set()
+            thread.join()
+            executor.shutdown()
+
+
+@contextmanager
+def localizing(map: Path, output: IO[bytes] | None = None, **options: Any) -> Iterator[Rig]:
+    """A rig with the nodes of `graph.localization` running. They log to `output`."""
+    with listening() as rig, ExitStack() as children:
+        for program in graph.localization(str(map), namespace=rig.node.get_namespace(), **options):
+            command = [*program.command(), "--disable-external-lib-logs"]
+            rig.processes[program.name] = children.enter_context(child(command, output))
+        rig.wait_until_connected()
+        yield rig
+
+
+@contextmanager
+def child(command: list[str], output: IO[bytes] | None) -> Iterator[subprocess.Popen[bytes]]:
+    """A process that ends with the block, and on Linux with this process even if it is killed."""
+    end_with_parent = None
+    if sys.platform == "linux":
+        end_with_parent = partial(ctypes.CDLL(None).prctl, _PR_SET_PDEATHSIG, signal.SIGTERM)
+    process = subprocess.Popen(command, stdout=output, stderr=output, preexec_fn=end_with_parent)
+    try:
+        yield process
+    finally:
+        process.send_signal(signal.SIGINT)
+        try:
+            process.wait(20)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.wait()
