@@ -16,10 +16,14 @@ from vislocal_ros.observation import Candidates, Observation
 _MOST_SPOTS = 64
 _CARRIED = 1e-5
 """Weight with which a candidate place may start afresh, as when the robot is carried there."""
-_FIRST_SIGHT = 0.07
+_FIRST_SIGHT = 0.05
 """Probability that a new hypothesis is real, before its evidence."""
-_LEAVE = 0.01
-_ENTER = 0.02
+_LEAVE = 0.005
+_ENTER = 0.002
+_WORST_EVIDENCE = -4.0
+"""One spoilt image, as when someone walks past the lens, does not undo a long history."""
+_REMEMBERED = 2 / 3
+"""Power of a likelihood that is carried on. Consecutive views share their errors."""
 _COUNTED_PLACES = 5
 
 
@@ -48,27 +52,56 @@ def correct(belief: Belief, observation: Observation, track: Track) -> Belief:
     fresh = np.array([_FIRST_SIGHT, 1 - _FIRST_SIGHT])
     mass[spots.searchsorted(born)] += _CARRIED / len(VELOCITIES) * fresh
 
-    listed, seen = seen_from(spots, observation, track)
-    log_likelihood = np.where(listed, seen["log_likelihood"], observation.unlisted)
-    log_likelihood += np.where(listed & (track.overrun[spots] > 1), seen["displaced"], 0)
-    weight = mass.sum(axis=2) * np.exp(log_likelihood - log_likelihood.max())[:, None]
-
-    evidence = np.where(listed, seen["evidence"], min(candidates["evidence"].min(), -4.0))[:, None]
+    weight = mass.sum(axis=2) * _likelihood(spots, observation, track)[:, None] ** _REMEMBERED
+    evidence = np.maximum(evidence_at(spots, observation, track), _WORST_EVIDENCE)[:, None]
+    # On the map a new view comes with progress along it. A look-alike keeps matching one place.
+    evidence = np.where(VELOCITIES == 0, np.minimum(evidence, 0), evidence)
+    alone = np.log(_FIRST_SIGHT / (1 - _FIRST_SIGHT)) + evidence.max(axis=1, keepdims=True)
     before = np.log(mass[..., 0] + 1e-300) - np.log(mass[..., 1] + 1e-300)
     log_odds = before + evidence
     best = int(candidates["place"][candidates["log_likelihood"].argmax()])
     counted = belief.counted
     if best in counted:
         # Another look at the same place repeats the same coincidence, if it is one.
-        alone = np.log(_FIRST_SIGHT / (1 - _FIRST_SIGHT)) + evidence
-        log_odds = np.minimum(log_odds, np.maximum(before, alone))
+        log_odds = np.minimum(log_odds, before)
     else:
         counted = (*counted, best)[-_COUNTED_PLACES:]
-    real = 0.5 + 0.5 * np.tanh(log_odds / 2)
+    real = 0.5 + 0.5 * np.tanh(np.maximum(log_odds, alone) / 2)
 
     kept = np.sort(np.argsort(-weight.sum(axis=1))[:_MOST_SPOTS])
     mass = (weight[..., None] * np.stack([real, 1 - real], axis=2))[kept]
     return Belief(spots[kept], mass / mass.sum(), counted)
+
+
+def present(belief: Belief, observation: Observation, track: Track) -> Belief:
+    """The belief after `correct`, with the latest observation at its full weight."""
+    rest = _likelihood(belief.spots, observation, track) ** (1 - _REMEMBERED)
+    mass = belief.mass * rest[:, None, None]
+    return Belief(belief.spots, mass / mass.sum(), belief.counted)
+
+
+def evidence_at(spots: Integers, observation: Observation, track: Track) -> Floats:
+    """That the image was taken hereabouts: the best at each spot's place and its neighbours."""
+    return _best_beside(spots, observation.candidates["evidence"], observation, track)
+
+
+def _best_beside(spots: Integers, values: Floats, observation: Observation, track: Track) -> Floats:
+    own = track.spot_of[track.place_of[spots], None]
+    beside = np.abs(own - track.spot_of[observation.candidates["place"]]) <= 1
+    return np.asarray(np.where(beside, values, -np.inf).max(axis=1))
+
+
+def _likelihood(spots: Integers, observation: Observation, track: Track) -> Floats:
+    listed, seen = seen_from(spots, observation, track)
+    logs = np.where(listed, seen["log_likelihood"], observation.unlisted).astype(float)
+    # From beyond an end, the last place but one may look as right as the last.
+    beyond = track.overrun[spots] > 1
+    candidates = observation.candidates
+    from_afar = candidates["log_likelihood"] + candidates["displaced"]
+    logs[beyond] = _best_beside(spots[beyond], from_afar, observation, track).clip(
+        observation.unlisted
+    )
+    return np.asarray(np.exp(np.maximum(logs - logs.max(), -100)))
 
 
 def seen_from(spots: Integers, observation: Observation, track: Track) -> tuple[Mask, Candidates]:

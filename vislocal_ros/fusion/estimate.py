@@ -6,7 +6,7 @@ from enum import Enum
 import numpy as np
 
 from vislocal_ros.config import FusionConfig
-from vislocal_ros.fusion.belief import Belief, seen_from
+from vislocal_ros.fusion.belief import Belief, evidence_at, seen_from
 from vislocal_ros.fusion.motion import Track
 from vislocal_ros.geometry import Floats, Integers, Mask, Pose, mean_pose, wrap_angle, yaw_of
 from vislocal_ros.maps.keyframes import Keyframes
@@ -14,7 +14,7 @@ from vislocal_ros.observation import Observation
 
 _SAME_PLACE_STEPS = 2
 _LOST_BELOW = 0.3
-_VERIFIED = -0.8
+_VERIFIED = -1.5
 _SIGMA_YAW_UNSEEN = 0.5
 
 
@@ -64,7 +64,7 @@ def agree(spots: Integers, spot: int, track: Track, config: FusionConfig) -> Mas
 
 def likeliest(belief: Belief, track: Track) -> int:
     """The spot of the place with the most weight at and beside it."""
-    beside = np.exp(-0.5 * np.subtract.outer(belief.spots, belief.spots) ** 2)
+    beside = np.exp(-0.5 * (np.subtract.outer(belief.spots, belief.spots) / _SAME_PLACE_STEPS) ** 2)
     spot = belief.spots[np.argmax(beside @ belief.mass.sum(axis=(1, 2)))]
     return int(track.spot_of[track.place_of[spot]])
 
@@ -107,7 +107,7 @@ def estimate(
         np.linalg.eigvalsh(tight[:2, :2])[-1] <= config.max_sigma_xy**2
         and tight[2, 2] <= config.max_sigma_yaw**2
     )
-    verified = listed and seen["evidence"] > _VERIFIED
+    verified = evidence_at(np.array([spot]), observation, track)[0] > _VERIFIED
     if confidence >= config.min_confidence and verified and precise:
         state, spread = State.TRACKING, tight
     else:

@@ -4,7 +4,7 @@ import logging
 from dataclasses import replace
 
 from vislocal_ros.config import FusionConfig
-from vislocal_ros.fusion.belief import Belief, correct, predict
+from vislocal_ros.fusion.belief import Belief, correct, predict, present
 from vislocal_ros.fusion.estimate import Estimate, State, estimate, likeliest
 from vislocal_ros.fusion.motion import Track
 from vislocal_ros.maps.map import Map
@@ -41,9 +41,14 @@ class Fusion:
         before, previous = self._belief, self._estimate
         self._belief = correct(self._prior, observation, self._track)
         self._estimate = estimate(
-            self._belief, observation, self._track, self._map.keyframes, self._config
+            present(self._belief, observation, self._track),
+            observation,
+            self._track,
+            self._map.keyframes,
+            self._config,
         )
-        if previous and previous.state is self._estimate.state is State.TRACKING:
+        # A leap to elsewhere is announced by one `uncertain` frame, however clear the new view.
+        if self._estimate.state is State.TRACKING and previous and previous.pose:
             spots = (likeliest(each, self._track) for each in (before, self._belief))
             if not self._track.within_reach(*spots):
                 self._estimate = replace(self._estimate, state=State.UNCERTAIN)

@@ -5,15 +5,24 @@ import numpy as np
 from vislocal_ros.geometry import Floats, Integers
 from vislocal_ros.maps.places import Places
 
-VELOCITIES = np.arange(-5, 6)
-"""Places per distinct view. Views rather than seconds, so no speed or frame rate is assumed."""
+_STEPS = np.arange(-5, 6)
+VELOCITIES = np.tile(_STEPS, 2)
+"""Places per distinct view. Views rather than seconds, so no speed or frame rate is assumed.
 
-_KEEP_VELOCITY = 0.8
-_ANY_VELOCITY = 0.02
+Each occurs twice, for a robot that cruises and for one that keeps changing speed. The belief
+finds out which it follows, and leans on the motion only as far as that deserves.
+"""
+
+# Probabilities per view.
+_CHANGE_WHEN_CRUISING = 0.01
+_CHANGE_OTHERWISE = 0.35
+_SWITCH = 0.01
 _SLIP = 0.15
+"""Of landing one place short, and again of one place further: speeds are not whole numbers."""
 _TO_TWIN = 0.05
+
 _OVERRUN = 5
-"""Spots beyond each end of a traversal, from which the end place can still be seen."""
+"""Spots beyond each end of a traversal, from which the end can still be seen."""
 
 
 class Track:
@@ -28,41 +37,56 @@ class Track:
         self.overrun: Integers = np.abs(spots - self.spot_of[self.place_of])
         """How many steps a spot lies beyond that place."""
 
-        change = np.abs(np.subtract.outer(VELOCITIES, VELOCITIES))
-        nearby = np.where(change > 0, 0.3**change, 0)
-        self._acceleration = (
-            _KEEP_VELOCITY * (change == 0)
-            + (1 - _KEEP_VELOCITY - _ANY_VELOCITY) * nearby / nearby.sum(axis=1, keepdims=True)
-            + _ANY_VELOCITY / len(VELOCITIES)
+        cruising, changing = map(_velocity_change, (_CHANGE_WHEN_CRUISING, _CHANGE_OTHERWISE))
+        self._acceleration = np.block(
+            [
+                [(1 - _SWITCH) * cruising, _SWITCH * changing],
+                [_SWITCH * cruising, (1 - _SWITCH) * changing],
+            ]
         )
 
     def spots_at(self, places: Integers) -> Integers:
         """The spots from which these places are seen: their own, and those beyond an end."""
-        spots = self.spot_of[places, None] + np.arange(-_OVERRUN, _OVERRUN + 1)
-        spots = spots.clip(0, len(self.place_of) - 1)
+        spots = self._moved(self.spot_of[places, None], np.arange(-_OVERRUN, _OVERRUN + 1))
         return np.unique(spots[self.place_of[spots] == places[:, None]])
 
     def advance(self, spots: Integers, mass: Floats) -> tuple[Integers, Floats]:
-        """Moves mass [spots, velocities, ...] one view on. What runs off the track is lost."""
-        mass = np.einsum("sv...,vw->sw...", mass, self._acceleration)
-        twins = self.spot_of[self.places.twin[self.place_of[spots]]]
-        origins = np.concatenate([spots, np.where(self.overrun[spots] > 0, spots, twins)])
+        """Moves mass [spots, velocities, layers] one view on."""
+        mass = self._acceleration.T @ mass
+        origins = np.concatenate([spots, self._twin(spots)])
         mass = np.concatenate([(1 - _TO_TWIN) * mass, _TO_TWIN * mass])
-
-        targets = origins[:, None, None] + VELOCITIES[:, None] + np.arange(-1, 2)
-        inside = targets.clip(0, len(self.place_of) - 1)
-        traversal = self.places.traversal
-        kept = (targets == inside) & (
-            traversal[self.place_of[inside]] == traversal[self.place_of[origins]][:, None, None]
-        )
-        source, velocity, slip = np.nonzero(kept)
-        reached, row = np.unique(targets[kept], return_inverse=True)
-        moved = np.zeros((len(reached), *mass.shape[1:]))
-        share = np.array([_SLIP, 1 - 2 * _SLIP, _SLIP])[slip, None]
-        np.add.at(moved, (row, velocity), mass[source, velocity] * share)
-        return reached, moved
+        targets = self._moved(origins[:, None, None], VELOCITIES[:, None] + np.arange(-1, 2))
+        reached = np.unique(targets)
+        velocities = len(VELOCITIES)
+        bins = reached.searchsorted(targets) * velocities + np.arange(velocities)[:, None]
+        shares = np.array([_SLIP, 1 - 2 * _SLIP, _SLIP])
+        layers = [
+            np.bincount(
+                bins.ravel(), (layer[..., None] * shares).ravel(), len(reached) * velocities
+            )
+            for layer in np.moveaxis(mass, 2, 0)
+        ]
+        return reached, np.stack(layers, axis=1).reshape(len(reached), *mass.shape[1:])
 
     def within_reach(self, start: int, end: int) -> bool:
         """Whether the robot can get from one spot to the other in one view."""
-        twin = self.spot_of[self.places.twin[self.place_of[start]]]
-        return bool(min(abs(end - start), abs(end - twin)) <= VELOCITIES.max() + 1)
+        origins = np.array([start, *self._twin(np.array([start]))])
+        return bool(np.abs(end - origins).min() <= VELOCITIES.max() + 1)
+
+    def _moved(self, spots: Integers, steps: Integers) -> Integers:
+        """The outermost spots stand for everything further out."""
+        at = self.place_of[spots]
+        first, last = self.spot_of[self.places.first[at]], self.spot_of[self.places.last[at]]
+        return np.asarray(np.clip(spots + steps, first - _OVERRUN, last + _OVERRUN))
+
+    def _twin(self, spots: Integers) -> Integers:
+        at = self.place_of[spots]
+        return np.where(self.places.twin[at] == at, spots, self.spot_of[self.places.twin[at]])
+
+
+def _velocity_change(probability: float) -> Floats:
+    """[from, to]; small changes are the likelier."""
+    size = np.abs(np.subtract.outer(_STEPS, _STEPS))
+    changed = np.where(size > 0, 0.4**size, 0)
+    changed /= changed.sum(axis=1, keepdims=True)
+    return np.asarray((1 - probability) * (size == 0) + probability * changed)

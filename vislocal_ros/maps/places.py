@@ -2,11 +2,13 @@
 
 import numpy as np
 
-from vislocal_ros.geometry import Floats, Integers, rotation_between
+from vislocal_ros.geometry import Floats, Integers, Mask, rotation_between
 
 _TWIN_RAD = 0.4
 _TWIN_STEPS = 1.5
-_LEAST_LOOP_PLACES = 6
+_RUN_GAP_PLACES = 3
+_APART_PLACES = 8
+_APART_M = 2.0
 
 
 class Places:
@@ -37,6 +39,20 @@ class Places:
         """The places `steps` further on, stopping at the traversal's ends."""
         return np.asarray(np.clip(places + steps, self.first[places], self.last[places]))
 
+    def apart(self, places: Integers, place: int) -> Mask:
+        """Which of `places` are clearly somewhere else than `place`.
+
+        Those that an unbroken run of `places` joins to it are not: a slow teach has long runs.
+        """
+        ordered = np.unique(places)
+        run = np.cumsum(np.diff(ordered, prepend=ordered[0]) > _RUN_GAP_PLACES)
+        apart = run[ordered.searchsorted(places)] != run[ordered.searchsorted(place)]
+        apart &= np.abs(places - place) > _APART_PLACES
+        if self.metric:
+            distances = np.linalg.norm(self.poses[places, :3] - self.poses[place, :3], axis=1)
+            apart &= distances > max(_APART_M, _APART_PLACES * self.step[place])
+        return np.asarray(apart)
+
     def _twins(self) -> Integers:
         from scipy.spatial import KDTree
 
@@ -47,7 +63,7 @@ class Places:
         points = np.c_[self.poses[:, :3] / reach, np.c_[np.cos(yaw), np.sin(yaw)] / _TWIN_RAD]
         distances, near = KDTree(points).query(points, k=8, distance_upper_bound=1.0)
         near = np.where(np.isfinite(distances), near, places[:, None])
-        other_pass = (np.abs(near - places[:, None]) >= _LEAST_LOOP_PLACES) | (
+        other_pass = (np.abs(near - places[:, None]) > _APART_PLACES) | (
             self.traversal[near] != self.traversal[:, None]
         )
         other_pass &= rotation_between(self.poses[near], self.poses[:, None]) < _TWIN_RAD

@@ -8,29 +8,20 @@ from vislocal_ros.config import PlaceConfig
 from vislocal_ros.geometry import Floats, Integers
 from vislocal_ros.maps.keyframes import Features
 from vislocal_ros.maps.map import Map
-from vislocal_ros.observation import CANDIDATE, Observation
+from vislocal_ros.observation import Observation
 from vislocal_ros.place.fitting import spread
 from vislocal_ros.place.index import Index
-from vislocal_ros.place.matching import PatchGrid, match
+from vislocal_ros.place.matching import PatchGrid
+from vislocal_ros.place.reranking import Reranker
 from vislocal_ros.place.vocabulary import SAME_VIEW, Vocabulary
 
 _LONG_LIST = 400
 _NEIGHBOURS = np.arange(-4, 5)
 _REFERENCE_PLACES = 256
 _UNRELATED_RANKS = np.linspace(0.1, 0.4, 7)
-
-_SHARPNESS = 5.0
-_DESCRIPTOR_WEIGHT = 0.2
-_ZOOM_PENALTY = 3.0
-_FLOOR = 0.02
-_BACKGROUND_FACTOR = 1.2
-_EVEN_MARGIN = 0.1
-_EVIDENCE_SLOPE = 8.0
-_BLANK = -20.0
-_DISPLACED_ZOOM = 0.08
-_DISPLACED_SLOPE = 60.0
-_SIGMA_YAW = 0.08
-_NOMINAL_FIELD_OF_VIEW = 1.3
+_CLOSE_CALL = 0.1
+"""Below this best margin the descriptor may have missed the place, so more are re-ranked."""
+_NO_EVIDENCE = -20.0
 
 
 class Search:
@@ -47,62 +38,62 @@ class Search:
         self.forget()
 
     def forget(self) -> None:
-        self._recent: list[int] = []
+        self._latest_place: list[int] = []
+        self._verified_place: list[int] = []
         self._last_view: Floats | None = None
 
     def observe(self, features: Features, stamp: float, *, blank: bool = False) -> Observation:
         """A `blank` image gets its candidates too, but none of them is verified."""
+        places = self._map.places
         patches = self._vocabulary.whiten(features.patches)
         descriptor = self._vocabulary.describe(patches, features.stable, self._boost)
         reference = self._reference_descriptors @ descriptor
-        keyframes = self._short_list(descriptor)
-        count = len(keyframes)
-        standardised = self._index.descriptors(keyframes) @ descriptor - reference.mean()
-        standardised /= reference.std() + 1e-6
-
-        # What this image scores with places of the same kind that it does not show.
         ranks = np.ceil(_UNRELATED_RANKS * (len(reference) - 1)).astype(int)
         unrelated = self._reference[np.argsort(-reference)[ranks]]
-        matches = match(patches, [self._patches(each) for each in (*keyframes, *unrelated)])
-        scores, shifts = self._grid.vote(matches.partner, matches.cosine * matches.mutual)
-        background = float(np.median(scores[count:]))
-        scores = np.maximum(scores[:count], background / 2 + 1e-6)
+        reranker = Reranker(self._grid, patches, [self._patches(each) for each in unrelated])
 
-        # Patches that match everywhere, such as the robot's own body, tell nothing of the zoom.
-        telling = (matches.cosine[:count] - np.median(matches.cosine[count:], axis=0)).clip(min=0)
-        zoom = np.abs(self._grid.zoom(matches.partner[:count], telling * matches.mutual[:count]))
+        keyframes, reserve = self._short_lists(descriptor)
+        scores = reranker.score([self._patches(each) for each in keyframes])
+        if len(reserve) and scores["margin"].max() < _CLOSE_CALL and not blank:
+            keyframes = np.concatenate([keyframes, reserve])
+            scores = np.concatenate(
+                [scores, reranker.score([self._patches(each) for each in reserve])]
+            )
 
-        candidates = np.empty(count, CANDIDATE)
-        candidates["place"] = self._map.places.of_keyframe[keyframes]
-        candidates["keyframe"] = keyframes
-        candidates["log_likelihood"] = (
-            _SHARPNESS * np.log(scores) + _DESCRIPTOR_WEIGHT * standardised - _ZOOM_PENALTY * zoom
+        at = places.of_keyframe[keyframes]
+        similarity = self._index.descriptors(keyframes) @ descriptor - reference.mean()
+        candidates = reranker.candidates(
+            scores,
+            similarity / (reference.std() + 1e-6),
+            rivals=places.apart(at, at[scores["margin"].argmax()]),
         )
-        margin = np.log(scores / (_FLOOR + _BACKGROUND_FACTOR * background))
-        candidates["evidence"] = _BLANK if blank else _EVIDENCE_SLOPE * (margin - _EVEN_MARGIN)
-        candidates["displaced"] = np.minimum(_DISPLACED_SLOPE * (zoom - _DISPLACED_ZOOM), 0)
-        candidates["sigma_yaw"] = np.hypot(_SIGMA_YAW, _NOMINAL_FIELD_OF_VIEW * shifts[:count])
+        candidates["place"], candidates["keyframe"] = at, keyframes
+        if blank:
+            candidates["evidence"] = _NO_EVIDENCE
 
         best = candidates[candidates["log_likelihood"].argmax()]
-        if not self._recent or best["evidence"] > 0:
-            self._trusted = int(best["place"])
-        self._recent = [int(best["place"]), self._trusted]
+        self._latest_place = [best["place"]]
+        if best["evidence"] > 0:
+            self._verified_place = self._latest_place
         repeated = self._last_view is not None and bool(descriptor @ self._last_view > SAME_VIEW)
         if not repeated:
             self._last_view = descriptor
-        unlisted = min(_SHARPNESS * np.log(background + 1e-6), best["log_likelihood"])
-        return Observation(stamp, self._map.revision, candidates, float(unlisted), repeated)
+        unlisted = min(reranker.unrelated_log_likelihood, float(best["log_likelihood"]))
+        return Observation(stamp, self._map.revision, candidates, unlisted, repeated)
 
-    def _short_list(self, descriptor: Floats) -> Integers:
-        """The best look of the most similar places, and of those around the recent matches."""
-        places = self._map.places
+    def _short_lists(self, descriptor: Floats) -> tuple[Integers, Integers]:
+        """Looks of the most similar places and of those around recent matches; and the next best."""
+        places, length = self._map.places, self._config.short_list
         ranked = self._index.search(descriptor, _LONG_LIST)
         looks: dict[int, int] = {}
         for place, keyframe in zip(places.of_keyframe[ranked].tolist(), ranked, strict=True):
             looks.setdefault(place, keyframe)
-        around = places.along(np.array(self._recent, int)[:, None], _NEIGHBOURS).ravel().tolist()
-        chosen = dict.fromkeys([*list(looks)[: self._config.short_list], *around])
-        return np.array([looks.get(place, places.middle_keyframe[place]) for place in chosen])
+        recent = np.array(self._latest_place + self._verified_place, int)
+        around = places.along(recent[:, None], _NEIGHBOURS).ravel().tolist()
+        chosen = dict.fromkeys([*list(looks)[:length], *around])
+        reserve = [look for place, look in looks.items() if place not in chosen][:length]
+        short_list = [looks.get(place, places.middle_keyframe[place]) for place in chosen]
+        return np.array(short_list), np.array(reserve, int)
 
     def _whitened(self, keyframe: int) -> Floats:
         return self._vocabulary.whiten(self._map.keyframes.features(keyframe).patches)
