@@ -28,7 +28,7 @@ def test_the_launch_file_localizes(request, tmp_path):
     with listening() as rig, log.open("wb") as output:
         os.environ["ROS_LOG_DIR"] = str(tmp_path)
         rig.camera = Camera(rig.node, "front/image_raw")
-        command = ["ros2", "launch", "vislocal_ros", "localize.launch.py", "--noninteractive"]
+        command = ["ros2", "launch", "--noninteractive", "vislocal_ros", "localize.launch.py"]
         command += [f"map:={map.path}", f"config:={config}", "image:=front/image_raw"]
         command += [f"namespace:={rig.node.get_namespace()}", "use_sim_time:=false"]
         with child(command, output) as rig.processes["launch"]:

@@ -18,6 +18,8 @@ from vislocal_ros.progress import track
 from vislocal_ros.sources.recording import DEFAULT_RATE_HZ, Recording
 
 _DISCOVERY_S = 2.0
+_SETTLE_S = 0.5
+"""A subscriber learns of the match later than we do, and misses what comes before."""
 
 
 @contextmanager
@@ -74,6 +76,7 @@ def replay(recording: Recording, topic: str, loop: bool) -> None:
         deadline = time.monotonic() + _DISCOVERY_S
         while not camera.publisher.get_subscription_count() and time.monotonic() < deadline:
             time.sleep(0.05)
+        time.sleep(_SETTLE_S)
         while list(camera.play(recording)) and loop:
             pass
         camera.publisher.wait_for_all_acked(Duration(seconds=1))
