@@ -134,7 +134,7 @@ def train(
         from vislocal_ros.networks import datasets, export, training
     except ModuleNotFoundError as error:
         raise InputError(
-            f'Training needs {error.name}. In the checkout, run: pip install ".[train]"'
+            f'Training needs {error.name}. In the checkout, run make dev or pip install ".[train]"'
         ) from error
 
     settings = options.resolve(config, assignments).network
