@@ -12,7 +12,17 @@ from vislocal_ros.errors import InputError, MapError
 from vislocal_ros.maps.keyframes import Features, Keyframe, Keyframes, write_chunks
 from vislocal_ros.maps.writer import writing
 
-KINDS = ["network", "keyframes", "patches", "stable", "thumbnails", "vocabulary", "places", "index"]
+KINDS = [
+    "network",
+    "keyframes",
+    "patches",
+    "stable",
+    "thumbnails",
+    "vocabulary",
+    "places",
+    "reach",
+    "index",
+]
 
 
 def parts_by_kind(folder):

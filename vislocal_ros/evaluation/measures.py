@@ -1,11 +1,41 @@
 """The measures that the tests, the benchmarks and the demo share."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from vislocal_ros.geometry import Floats
+from vislocal_ros.geometry import Floats, Integers, Mask
+
+
+@dataclass(frozen=True)
+class RouteRun:
+    """A run over a route set, in which every query frame has one true taught frame."""
+
+    truth: Integers
+    match: Integers
+    tracking: Mask
+    tolerance: int
+    """Frames by which a right match may be off."""
+
+    @property
+    def right(self) -> Mask:
+        return np.asarray(np.abs(self.match - self.truth) <= self.tolerance)
+
+    @property
+    def recall(self) -> float:
+        """Recall@1, in percent, whatever the state."""
+        return 100 * float(self.right.mean())
+
+    @property
+    def tracked(self) -> float:
+        """Percent of the frames."""
+        return 100 * float(self.tracking.mean())
+
+    @property
+    def wrongly_tracked(self) -> int:
+        return int(np.count_nonzero(self.tracking & ~self.right))
 
 
 def intersection_over_union(pairs: Iterable[tuple[Floats, Floats]]) -> float:

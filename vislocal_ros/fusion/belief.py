@@ -20,6 +20,7 @@ _FIRST_SIGHT = 0.05
 """Probability that a new hypothesis is real, before its evidence."""
 _LEAVE = 0.005
 _ENTER = 0.002
+"""Probabilities, per view, of leaving the map and of coming onto it."""
 _WORST_EVIDENCE = -4.0
 """One spoilt image, as when someone walks past the lens, does not undo a long history."""
 _REMEMBERED = 2 / 3
@@ -52,25 +53,15 @@ def correct(belief: Belief, observation: Observation, track: Track) -> Belief:
     fresh = np.array([_FIRST_SIGHT, 1 - _FIRST_SIGHT])
     mass[spots.searchsorted(born)] += _CARRIED / len(VELOCITIES) * fresh
 
-    weight = mass.sum(axis=2) * _likelihood(spots, observation, track)[:, None] ** _REMEMBERED
-    evidence = np.maximum(evidence_at(spots, observation, track), _WORST_EVIDENCE)[:, None]
-    # On the map a new view comes with progress along it. A look-alike keeps matching one place.
-    evidence = np.where(VELOCITIES == 0, np.minimum(evidence, 0), evidence)
-    alone = np.log(_FIRST_SIGHT / (1 - _FIRST_SIGHT)) + evidence.max(axis=1, keepdims=True)
-    before = np.log(mass[..., 0] + 1e-300) - np.log(mass[..., 1] + 1e-300)
-    log_odds = before + evidence
     best = int(candidates["place"][candidates["log_likelihood"].argmax()])
-    counted = belief.counted
-    if best in counted:
-        # Another look at the same place repeats the same coincidence, if it is one.
-        log_odds = np.minimum(log_odds, before)
-    else:
-        counted = (*counted, best)[-_COUNTED_PLACES:]
-    real = 0.5 + 0.5 * np.tanh(np.maximum(log_odds, alone) / 2)
+    is_new = all(abs(best - each) >= track.places.reach[best] // 2 for each in belief.counted)
+    weight = mass.sum(axis=2) * _likelihood(spots, observation, track)[:, None] ** _REMEMBERED
+    real = _probability_real(mass, evidence_at(spots, observation, track), is_new)
+    mass = weight[..., None] * np.stack([real, 1 - real], axis=2)
 
     kept = np.sort(np.argsort(-weight.sum(axis=1))[:_MOST_SPOTS])
-    mass = (weight[..., None] * np.stack([real, 1 - real], axis=2))[kept]
-    return Belief(spots[kept], mass / mass.sum(), counted)
+    counted = (*belief.counted, best)[-_COUNTED_PLACES:] if is_new else belief.counted
+    return Belief(spots[kept], mass[kept] / mass[kept].sum(), counted)
 
 
 def present(belief: Belief, observation: Observation, track: Track) -> Belief:
@@ -83,6 +74,18 @@ def present(belief: Belief, observation: Observation, track: Track) -> Belief:
 def evidence_at(spots: Integers, observation: Observation, track: Track) -> Floats:
     """That the image was taken hereabouts: the best at each spot's place and its neighbours."""
     return _best_beside(spots, observation.candidates["evidence"], observation, track)
+
+
+def _probability_real(mass: Floats, evidence: Floats, is_new: bool) -> Floats:
+    """[spots, velocities], after adding the evidence [spots] to each hypothesis's log-odds."""
+    evidence = np.maximum(evidence, _WORST_EVIDENCE)[:, None]
+    before = np.log(mass[..., 0] + 1e-300) - np.log(mass[..., 1] + 1e-300)
+    # Evidence adds up only with progress along the map. A look-alike keeps matching one place,
+    # and another look at it repeats the same coincidence.
+    progress = is_new & (VELOCITIES != 0)
+    summed = before + np.where(progress, evidence, np.minimum(evidence, 0))
+    alone = np.log(_FIRST_SIGHT / (1 - _FIRST_SIGHT)) + evidence
+    return np.asarray(0.5 + 0.5 * np.tanh(np.maximum(summed, alone) / 2))
 
 
 def _best_beside(spots: Integers, values: Floats, observation: Observation, track: Track) -> Floats:

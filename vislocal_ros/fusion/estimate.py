@@ -12,9 +12,9 @@ from vislocal_ros.geometry import Floats, Integers, Mask, Pose, mean_pose, wrap_
 from vislocal_ros.maps.keyframes import Keyframes
 from vislocal_ros.observation import Observation
 
-_SAME_PLACE_STEPS = 2
+_NEAR_AN_END = 2
 _LOST_BELOW = 0.3
-_VERIFIED = -1.5
+_LEAST_EVIDENCE = -1.5
 _SIGMA_YAW_UNSEEN = 0.5
 
 
@@ -53,20 +53,27 @@ class Estimate:
 def agree(spots: Integers, spot: int, track: Track, config: FusionConfig) -> Mask:
     """Which of `spots` are the same place as `spot`, rather than its rivals."""
     places = track.places
-    near = np.abs(spots - spot) <= _SAME_PLACE_STEPS
+    near = np.abs(spots - spot) <= places.reach[track.place_of[spot]]
+    near &= track.overrun[spots] <= _NEAR_AN_END
     if places.metric:
         poses, pose = places.poses[track.place_of[spots]], places.poses[track.place_of[spot]]
         close = np.linalg.norm(poses[:, :3] - pose[:3], axis=1) <= config.max_sigma_xy
         close &= np.abs(wrap_angle(yaw_of(poses) - yaw_of(pose))) <= config.max_sigma_yaw
         near |= close & (track.overrun[spots] == 0)
-    return near
+    return np.asarray(near)
 
 
 def likeliest(belief: Belief, track: Track) -> int:
     """The spot of the place with the most weight at and beside it."""
-    beside = np.exp(-0.5 * (np.subtract.outer(belief.spots, belief.spots) / _SAME_PLACE_STEPS) ** 2)
+    reach = track.places.reach[track.place_of[belief.spots]].max()
+    beside = np.exp(-0.5 * (np.subtract.outer(belief.spots, belief.spots) / reach) ** 2)
     spot = belief.spots[np.argmax(beside @ belief.mass.sum(axis=(1, 2)))]
     return int(track.spot_of[track.place_of[spot]])
+
+
+def verified(spot: int, observation: Observation, track: Track) -> bool:
+    """Whether this image, whatever came before it, could have been taken there."""
+    return bool(evidence_at(np.array([spot]), observation, track)[0] > _LEAST_EVIDENCE)
 
 
 def estimate(
@@ -107,8 +114,7 @@ def estimate(
         np.linalg.eigvalsh(tight[:2, :2])[-1] <= config.max_sigma_xy**2
         and tight[2, 2] <= config.max_sigma_yaw**2
     )
-    verified = evidence_at(np.array([spot]), observation, track)[0] > _VERIFIED
-    if confidence >= config.min_confidence and verified and precise:
+    if confidence >= config.min_confidence and verified(spot, observation, track) and precise:
         state, spread = State.TRACKING, tight
     else:
         state, spread = State.UNCERTAIN, covariance(weights)

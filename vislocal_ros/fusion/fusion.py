@@ -1,11 +1,12 @@
 """Keeps the belief from one observation to the next."""
 
 import logging
+import math
 from dataclasses import replace
 
 from vislocal_ros.config import FusionConfig
 from vislocal_ros.fusion.belief import Belief, correct, predict, present
-from vislocal_ros.fusion.estimate import Estimate, State, estimate, likeliest
+from vislocal_ros.fusion.estimate import Estimate, State, estimate, likeliest, verified
 from vislocal_ros.fusion.motion import Track
 from vislocal_ros.maps.map import Map
 from vislocal_ros.observation import Observation
@@ -23,6 +24,8 @@ class Fusion:
     def forget(self) -> None:
         self._prior = self._belief = Belief()
         self._estimate: Estimate | None = None
+        self._spot: int | None = None
+        self._verified_stamp = math.nan
 
     def observe(self, observation: Observation) -> bool:
         """Returns False for an observation of another map, which is dropped."""
@@ -35,23 +38,25 @@ class Fusion:
                 )
             self._foreign_revision = observation.revision
             return False
+        if self._estimate is None:
+            self._verified_stamp = observation.stamp
         # A repeated view takes the place of the last one, so standing still adds no evidence.
-        if not observation.repeated:
+        # But one that keeps contradicting the belief must wear it down: the robot was carried.
+        unverified_s = abs(observation.stamp - self._verified_stamp)
+        if not observation.repeated or unverified_s > self._config.uncertain_after_s:
             self._prior = predict(self._belief, self._track)
-        before, previous = self._belief, self._estimate
         self._belief = correct(self._prior, observation, self._track)
-        self._estimate = estimate(
-            present(self._belief, observation, self._track),
-            observation,
-            self._track,
-            self._map.keyframes,
-            self._config,
-        )
+        belief = present(self._belief, observation, self._track)
+        result = estimate(belief, observation, self._track, self._map.keyframes, self._config)
+
+        spot = likeliest(belief, self._track)
+        if verified(spot, observation, self._track):
+            self._verified_stamp = observation.stamp
         # A leap to elsewhere is announced by one `uncertain` frame, however clear the new view.
-        if self._estimate.state is State.TRACKING and previous and previous.pose:
-            spots = (likeliest(each, self._track) for each in (before, self._belief))
-            if not self._track.within_reach(*spots):
-                self._estimate = replace(self._estimate, state=State.UNCERTAIN)
+        leapt = self._spot is not None and not self._track.within_reach(self._spot, spot)
+        if leapt and result.state is State.TRACKING:
+            result = replace(result, state=State.UNCERTAIN)
+        self._estimate, self._spot = result, spot if result.pose else None
         return True
 
     def estimate(self, stamp: float) -> Estimate:
@@ -63,6 +68,10 @@ class Fusion:
         if age <= self._config.uncertain_after_s or latest.state is State.LOST:
             return latest
         if age >= self._config.lost_after_s:
-            return Estimate(latest.stamp, State.LOST, latest.match, 0.0)
+            return _lost(latest)
         fading = 1 - age / self._config.lost_after_s
         return replace(latest, state=State.UNCERTAIN, confidence=latest.confidence * fading)
+
+
+def _lost(estimate: Estimate) -> Estimate:
+    return Estimate(estimate.stamp, State.LOST, estimate.match, 0.0)

@@ -66,7 +66,7 @@ class Track:
             )
             for layer in np.moveaxis(mass, 2, 0)
         ]
-        return reached, np.stack(layers, axis=1).reshape(len(reached), *mass.shape[1:])
+        return reached, np.stack(layers, axis=1, dtype=float).reshape(len(reached), *mass.shape[1:])
 
     def within_reach(self, start: int, end: int) -> bool:
         """Whether the robot can get from one spot to the other in one view."""

@@ -54,6 +54,7 @@ class Fitted(Record):
     vocabulary: Part
     index: list[Part]
     places: Part
+    reach: Part
 
 
 class FrontCamera(Record):
@@ -75,7 +76,8 @@ class Manifest(Record):
 
     def parts(self) -> list[Part]:
         front = self.front
-        parts = [front.network, front.fitted.vocabulary, front.fitted.places, *front.fitted.index]
+        fitted = front.fitted
+        parts = [front.network, fitted.vocabulary, fitted.places, fitted.reach, *fitted.index]
         for chunk in front.chunks:
             parts += [chunk.keyframes, chunk.patches, chunk.stable, chunk.thumbnails]
         return parts

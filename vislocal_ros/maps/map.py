@@ -31,6 +31,7 @@ class Map:
         keyframes = Keyframes(folder, manifest.front.chunks)
         places = Places(
             np.load(manifest.front.fitted.places.path(folder), allow_pickle=False),
+            np.load(manifest.front.fitted.reach.path(folder), allow_pickle=False),
             keyframes.poses,
             keyframes.traversals,
             metric=manifest.frame_id == "map",

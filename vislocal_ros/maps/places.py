@@ -7,15 +7,24 @@ from vislocal_ros.geometry import Floats, Integers, Mask, rotation_between
 _TWIN_RAD = 0.4
 _TWIN_STEPS = 1.5
 _RUN_GAP_PLACES = 3
-_APART_PLACES = 8
+_APART_REACHES = 4
 _APART_M = 2.0
 
 
 class Places:
     """Places are numbered along each traversal, so neighbours differ by one."""
 
-    def __init__(self, of_keyframe: Integers, poses: Floats, traversals: Integers, metric: bool):
+    def __init__(
+        self,
+        of_keyframe: Integers,
+        reach: Integers,
+        poses: Floats,
+        traversals: Integers,
+        metric: bool,
+    ) -> None:
         self.of_keyframe = of_keyframe
+        self.reach = reach
+        """How many places to either side still count as the same: 2, and more in a dense map."""
         self.metric = metric
         starts = np.flatnonzero(np.diff(of_keyframe, prepend=-1))
         ends = np.append(starts[1:], len(of_keyframe)) - 1
@@ -47,10 +56,12 @@ class Places:
         ordered = np.unique(places)
         run = np.cumsum(np.diff(ordered, prepend=ordered[0]) > _RUN_GAP_PLACES)
         apart = run[ordered.searchsorted(places)] != run[ordered.searchsorted(place)]
-        apart &= np.abs(places - place) > _APART_PLACES
+        apart &= np.abs(places - place) > _APART_REACHES * self.reach[place]
         if self.metric:
             distances = np.linalg.norm(self.poses[places, :3] - self.poses[place, :3], axis=1)
-            apart &= distances > max(_APART_M, _APART_PLACES * self.step[place])
+            apart &= distances > max(
+                _APART_M, _APART_REACHES * self.reach[place] * self.step[place]
+            )
         return np.asarray(apart)
 
     def _twins(self) -> Integers:
@@ -63,7 +74,7 @@ class Places:
         points = np.c_[self.poses[:, :3] / reach, np.c_[np.cos(yaw), np.sin(yaw)] / _TWIN_RAD]
         distances, near = KDTree(points).query(points, k=8, distance_upper_bound=1.0)
         near = np.where(np.isfinite(distances), near, places[:, None])
-        other_pass = (np.abs(near - places[:, None]) > _APART_PLACES) | (
+        other_pass = (np.abs(near - places[:, None]) > _APART_REACHES * self.reach[:, None]) | (
             self.traversal[near] != self.traversal[:, None]
         )
         other_pass &= rotation_between(self.poses[near], self.poses[:, None]) < _TWIN_RAD

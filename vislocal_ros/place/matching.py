@@ -1,5 +1,6 @@
 """Re-ranking: how well two images' patches agree on one shift of the view."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -50,14 +51,17 @@ class PatchGrid:
         self._pool_columns = _gaussian(self._shifts[1], _SIGMA_COLUMNS)
 
     def vote(self, partner: Integers, votes: Floats) -> tuple[Floats, Floats]:
-        """The peak [n] of the histogram of shifts, per patch, and its shift [n] in image widths."""
-        count, size = len(partner), self._shifts[0] * self._shifts[1]
-        bins = self._code[partner] - self._code + size // 2 + size * np.arange(count)[:, None]
+        """For votes [..., n, patches]: the peak [..., n] of the histogram of shifts, per patch,
+        and its horizontal shift in image widths."""
+        *ballots, patches = votes.shape
+        count, size = math.prod(ballots), math.prod(self._shifts)
+        starts = size * np.arange(count).reshape(*ballots, 1)
+        bins = starts + (self._code[partner] - self._code + size // 2)
         histogram = np.bincount(bins.ravel(), votes.ravel(), count * size).astype(np.float32)
         pooled = self._pool_rows @ histogram.reshape(count, *self._shifts) @ self._pool_columns
-        pooled = pooled.reshape(count, size)
-        shift = pooled.argmax(axis=1) % self._shifts[1] - (self.columns - 1)
-        return pooled.max(axis=1) / len(self._code), shift / self.columns
+        pooled = pooled.reshape(*ballots, size)
+        shift = pooled.argmax(axis=-1) % self._shifts[1] - (self.columns - 1)
+        return pooled.max(axis=-1) / patches, shift / self.columns
 
     def zoom(self, partner: Integers, votes: Floats) -> Floats:
         """Logarithm [n] of how much larger things are in the keyframe, by a robust fit."""

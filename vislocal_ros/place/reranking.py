@@ -7,26 +7,28 @@ from numpy.typing import NDArray
 
 from vislocal_ros.geometry import Floats, Mask
 from vislocal_ros.observation import CANDIDATE, Candidates
-from vislocal_ros.place.matching import PatchGrid, match
+from vislocal_ros.place.matching import Matches, PatchGrid, match
 
-SCORE = np.dtype([("margin", "f4"), ("shift", "f4"), ("zoom", "f4")])
+SCORE = np.dtype([("margin", "f4"), ("boosted_margin", "f4"), ("shift", "f4"), ("zoom", "f4")])
 Scores = NDArray[np.void]
 
-# The margin is ln(score / (floor + factor × background)). The background is what this image scores
+# A margin is ln(score / (floor + factor × background)). The background is what this image scores
 # with other places of this map: it absorbs the light, the season and how alike the places are.
 # The floor stops an image that matches nothing at all from earning a margin.
 _FLOOR = 0.02
 _BACKGROUND_FACTOR = 1.2
 
-_SHARPNESS = 7.5
-_DESCRIPTOR_WEIGHT = 0.4
-_ZOOM_PENALTY = 5.0
+# The log-likelihood is linear in the margin, the descriptors' similarity and the zoom.
+_PER_MARGIN = 7.5
+_PER_SIMILARITY = 0.4
+_PER_ZOOM = -5.0
 
 # An image from off the map fits several look-alikes about equally well. So the margin that
 # makes "on the map" and "off it" equally likely rises with the margin of the best rival.
-_EVEN_MARGIN = 0.17
+_EVEN_MARGIN = 0.19
 _RIVAL_WEIGHT = 0.6
 _RIVAL_MARGINS = (-0.5, 0.45)
+"""The cap keeps a stretch that was taught twice from vetoing itself."""
 _EVIDENCE_PER_MARGIN = 10.0
 
 _SAME_SCALE_ZOOMS = (0.05, 0.12)
@@ -36,44 +38,58 @@ _NOMINAL_FIELD_OF_VIEW_RAD = 1.3
 
 
 class Reranker:
-    """Scores keyframes for one query, against what it scores with `unrelated` keyframes."""
+    """Scores keyframes for one query, against what it scores with `unrelated` keyframes.
 
-    def __init__(self, grid: PatchGrid, query: Floats, unrelated: Sequence[Floats]) -> None:
-        self._grid, self._query = grid, query
+    All patches vote alike on which keyframe is nearest, since the ground close by tells that best.
+    On whether it is the place at all, they vote with their `weights`, which favour what is stable.
+    """
+
+    def __init__(
+        self, grid: PatchGrid, query: Floats, weights: Floats, unrelated: Sequence[Floats]
+    ) -> None:
+        self._grid, self._query, self._weights = grid, query, weights / weights.mean()
         matches = match(query, unrelated)
-        scores, _ = grid.vote(matches.partner, matches.cosine * matches.mutual)
-        self._background = max(float(np.median(scores)), 1e-6)
         self._usual_cosine = np.median(matches.cosine, axis=0)
-        self._unrelated_margin = float(self._margin(np.median(scores)))
-        self.unrelated_log_likelihood = _SHARPNESS * self._unrelated_margin
+        self._background = np.median(self._vote(matches)[0], axis=1, keepdims=True) + 1e-6
+        plain, boosted = self._margins(self._background).ravel().tolist()
+        self.unrelated_log_likelihood: float = _PER_MARGIN * plain
+        self._least_rival: float = boosted + 0.1
 
     def score(self, keyframes: Sequence[Floats]) -> Scores:
         matches = match(self._query, keyframes)
-        peaks, shifts = self._grid.vote(matches.partner, matches.cosine * matches.mutual)
+        scores = np.empty(len(keyframes), SCORE)
+        peaks, scores["shift"] = self._vote(matches)
+        scores["margin"], scores["boosted_margin"] = self._margins(peaks)
         # Patches that match everywhere, such as the robot's own body, tell nothing of the zoom.
         telling = (matches.cosine - self._usual_cosine).clip(min=0) * matches.mutual
-        scores = np.empty(len(keyframes), SCORE)
-        scores["margin"], scores["shift"] = self._margin(peaks), shifts
         scores["zoom"] = np.abs(self._grid.zoom(matches.partner, telling))
         return scores
 
     def candidates(self, scores: Scores, similarity: Floats, rivals: Mask) -> Candidates:
         """`similarity` is the descriptors' cosine, standardised over the map."""
-        margin = scores["margin"]
-        rival = np.clip(margin[rivals].max(initial=self._unrelated_margin + 0.1), *_RIVAL_MARGINS)
+        margin = scores["boosted_margin"]
+        rival = np.clip(margin[rivals].max(initial=self._least_rival), *_RIVAL_MARGINS)
+        evidence = _EVIDENCE_PER_MARGIN * (margin - _EVEN_MARGIN - _RIVAL_WEIGHT * rival)
+        same_scale = np.interp(scores["zoom"], _SAME_SCALE_ZOOMS, (1, 0))
+
         candidates = np.zeros(len(scores), CANDIDATE)
         candidates["log_likelihood"] = (
-            _SHARPNESS * margin + _DESCRIPTOR_WEIGHT * similarity - _ZOOM_PENALTY * scores["zoom"]
+            _PER_MARGIN * scores["margin"]
+            + _PER_SIMILARITY * similarity
+            + _PER_ZOOM * scores["zoom"]
         )
-        candidates["evidence"] = _EVIDENCE_PER_MARGIN * (
-            margin - _EVEN_MARGIN - _RIVAL_WEIGHT * rival
-        )
+        candidates["evidence"] = evidence
         # Only a strong match at the keyframe's own scale rules out having seen it from afar.
-        same_scale = np.interp(scores["zoom"], _SAME_SCALE_ZOOMS, (1, 0))
-        candidates["displaced"] = -same_scale * (candidates["evidence"] - _WEAK_EVIDENCE).clip(0)
+        candidates["displaced"] = -same_scale * (evidence - _WEAK_EVIDENCE).clip(min=0)
         candidates["sigma_yaw"] = np.hypot(_SIGMA_YAW, _NOMINAL_FIELD_OF_VIEW_RAD * scores["shift"])
         return candidates
 
-    def _margin(self, scores: Floats) -> Floats:
+    def _vote(self, matches: Matches) -> tuple[Floats, Floats]:
+        """Scores [2, n], plain and weighted, and the plain vote's shifts [n]."""
+        votes = matches.cosine * matches.mutual
+        peaks, shifts = self._grid.vote(matches.partner, np.stack([votes, votes * self._weights]))
+        return peaks, shifts[0]
+
+    def _margins(self, scores: Floats) -> Floats:
         scores = np.maximum(scores, self._background / 2)
         return np.asarray(np.log(scores / (_FLOOR + _BACKGROUND_FACTOR * self._background)))

@@ -13,9 +13,10 @@ from vislocal_ros.place.fitting import spread
 from vislocal_ros.place.index import Index
 from vislocal_ros.place.matching import PatchGrid
 from vislocal_ros.place.reranking import Reranker
-from vislocal_ros.place.vocabulary import SAME_VIEW, Vocabulary
+from vislocal_ros.place.vocabulary import SAME_VIEW, Vocabulary, boosted
 
 _LONG_LIST = 400
+_LEAST_RIVALS = 6
 _NEIGHBOURS = np.arange(-4, 5)
 _REFERENCE_PLACES = 256
 _UNRELATED_RANKS = np.linspace(0.1, 0.4, 7)
@@ -43,14 +44,17 @@ class Search:
         self._last_view: Floats | None = None
 
     def observe(self, features: Features, stamp: float, *, blank: bool = False) -> Observation:
-        """A `blank` image gets its candidates too, but none of them is verified."""
+        """A `blank` image gets its candidates too, but speaks for none of them."""
         places = self._map.places
         patches = self._vocabulary.whiten(features.patches)
-        descriptor = self._vocabulary.describe(patches, features.stable, self._boost)
+        weights = boosted(features.stable, self._boost)
+        descriptor = self._vocabulary.describe(patches, weights)
         reference = self._reference_descriptors @ descriptor
         ranks = np.ceil(_UNRELATED_RANKS * (len(reference) - 1)).astype(int)
         unrelated = self._reference[np.argsort(-reference)[ranks]]
-        reranker = Reranker(self._grid, patches, [self._patches(each) for each in unrelated])
+        reranker = Reranker(
+            self._grid, patches, weights, [self._patches(each) for each in unrelated]
+        )
 
         keyframes, reserve = self._short_lists(descriptor)
         scores = reranker.score([self._patches(each) for each in keyframes])
@@ -69,7 +73,9 @@ class Search:
         )
         candidates["place"], candidates["keyframe"] = at, keyframes
         if blank:
-            candidates["evidence"] = _NO_EVIDENCE
+            candidates["log_likelihood"], candidates["evidence"] = 0, _NO_EVIDENCE
+            self._last_view = None
+            return Observation(stamp, self._map.revision, candidates, unlisted=0.0, repeated=False)
 
         best = candidates[candidates["log_likelihood"].argmax()]
         self._latest_place = [best["place"]]
@@ -82,7 +88,7 @@ class Search:
         return Observation(stamp, self._map.revision, candidates, unlisted, repeated)
 
     def _short_lists(self, descriptor: Floats) -> tuple[Integers, Integers]:
-        """Looks of the most similar places and of those around recent matches; and the next best."""
+        """Looks of the most similar places and of those by recent matches; and the next best."""
         places, length = self._map.places, self._config.short_list
         ranked = self._index.search(descriptor, _LONG_LIST)
         looks: dict[int, int] = {}
@@ -90,7 +96,12 @@ class Search:
             looks.setdefault(place, keyframe)
         recent = np.array(self._latest_place + self._verified_place, int)
         around = places.along(recent[:, None], _NEIGHBOURS).ravel().tolist()
-        chosen = dict.fromkeys([*list(looks)[:length], *around])
+        # In a dense map one stretch fills the list, and its rivals would go unseen.
+        similar = np.array(list(looks))
+        elsewhere = similar[np.abs(similar - similar[0]) > 4 * places.reach[similar[0]]][
+            :_LEAST_RIVALS
+        ]
+        chosen = dict.fromkeys([*similar[:length].tolist(), *elsewhere.tolist(), *around])
         reserve = [look for place, look in looks.items() if place not in chosen][:length]
         short_list = [looks.get(place, places.middle_keyframe[place]) for place in chosen]
         return np.array(short_list), np.array(reserve, int)

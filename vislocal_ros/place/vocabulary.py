@@ -19,6 +19,11 @@ def unit(vectors: Floats) -> Floats:
     return np.asarray(vectors / np.maximum(lengths, np.float32(1e-9)))
 
 
+def boosted(stable: Floats, boost: float) -> Floats:
+    """Weights [patches], by which a stable patch counts `1 + boost` times."""
+    return 1 + boost * stable.ravel()
+
+
 @dataclass(frozen=True)
 class Vocabulary:
     mean: Floats
@@ -55,11 +60,11 @@ class Vocabulary:
         """Unit vectors [rows × columns, dimensions]."""
         return unit((patches.reshape(-1, len(self.mean)) - self.mean) @ self.whitening)
 
-    def describe(self, whitened: Floats, stable: Floats, boost: float) -> Floats:
-        """VLAD [32 × dimensions], in which a stable patch counts `1 + boost` times."""
+    def describe(self, whitened: Floats, weights: Floats) -> Floats:
+        """VLAD [32 × dimensions], of patches with `weights`."""
         nearest = np.argmax(whitened @ self.centres.T - 0.5 * (self.centres**2).sum(axis=1), axis=1)
-        weights = (nearest == np.arange(_CENTRES)[:, None]) * (1 + boost * stable.ravel())
-        residuals = weights @ whitened - weights.sum(axis=1, keepdims=True) * self.centres
+        members = (nearest == np.arange(_CENTRES)[:, None]) * weights
+        residuals = members @ whitened - members.sum(axis=1, keepdims=True) * self.centres
         # The root keeps a wide, even surface such as the sky from ruling the descriptor.
         lengths = np.linalg.norm(residuals, axis=1, keepdims=True)
         return unit((residuals / np.sqrt(np.maximum(lengths, 1e-9))).ravel().astype(np.float32))
