@@ -8,13 +8,9 @@ import numpy as np
 
 from benchmarks.baseline import Baseline
 from benchmarks.tables import print_table
-from benchmarks.trials import DATA, PAIRS, Pair, Trials
+from benchmarks.trials import PAIRS, Pair, Trials, camvid_iou
 from vislocal_ros import Config, Localizer, State
-from vislocal_ros.evaluation.measures import RouteRun, intersection_over_union
-from vislocal_ros.networks.datasets import camvid
-from vislocal_ros.runtime.assembly import assemble
-from vislocal_ros.runtime.backbone import input_size, resized
-from vislocal_ros.runtime.engines import start_engine
+from vislocal_ros.evaluation.measures import RouteRun
 from vislocal_ros.sources.images import read_image
 
 
@@ -60,16 +56,6 @@ def descriptor_recall(trials: Trials, pair: Pair) -> float:
     return recall(pair, matches)
 
 
-def iou(config: Config) -> float:
-    examples = camvid(DATA / "camvid").test
-    size = input_size(examples[0]()[0].shape, config.network.patches)
-    engine = start_engine(assemble(config.network, size)[0], config.runtime.backend, 2)
-    return intersection_over_union(
-        (engine.run(resized(image, size)[None])[1][0], label)
-        for image, label in (example() for example in examples)
-    )
-
-
 def main(scratch: Path) -> None:
     default = Trials(scratch / "default")
     plain = Trials(scratch / "plain", Config().updated({"place.boost": 0}))
@@ -101,7 +87,9 @@ def main(scratch: Path) -> None:
     ]
     print_table(["", *PAIRS], stages)
     for trials in (default, town):
-        print(f"IoU on CamVid test, {trials.config.network.weights}: {iou(trials.config):.3f}")
+        print(
+            f"IoU on CamVid test, {trials.config.network.weights}: {camvid_iou(trials.config):.3f}"
+        )
 
 
 if __name__ == "__main__":

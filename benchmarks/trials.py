@@ -8,11 +8,15 @@ from pathlib import Path
 import numpy as np
 
 from vislocal_ros import Config, Map, State, build_map
-from vislocal_ros.evaluation.measures import RouteRun
+from vislocal_ros.evaluation.measures import RouteRun, intersection_over_union
 from vislocal_ros.fusion.fusion import Fusion
 from vislocal_ros.maps.keyframes import Features
+from vislocal_ros.networks.datasets import camvid
 from vislocal_ros.place.extractor import Extractor
 from vislocal_ros.place.search import Search
+from vislocal_ros.runtime.assembly import assemble
+from vislocal_ros.runtime.backbone import input_size, resized
+from vislocal_ros.runtime.engines import start_engine
 from vislocal_ros.sources.folder import open_folder
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
@@ -82,6 +86,16 @@ def tracked_off_the_map(run: RouteRun, taught: range) -> tuple[int, int]:
     """Of the frames more than 3 from the taught part: how many were `tracking`, of how many."""
     away = (run.truth < taught.start - 3) | (run.truth >= taught.stop + 3)
     return int(np.count_nonzero(run.tracking & away)), int(np.count_nonzero(away))
+
+
+def camvid_iou(config: Config) -> float:
+    examples = camvid(DATA / "camvid").test
+    size = input_size(examples[0]()[0].shape, config.network.patches)
+    engine = start_engine(assemble(config.network, size)[0], config.runtime.backend, 2)
+    return intersection_over_union(
+        (engine.run(resized(image, size)[None])[1][0], label)
+        for image, label in (example() for example in examples)
+    )
 
 
 class Trials:

@@ -17,12 +17,14 @@ _MOST_SPOTS = 64
 _CARRIED = 1e-5
 """Weight with which a candidate place may start afresh, as when the robot is carried there."""
 _FIRST_SIGHT = 0.05
-"""Probability that a new hypothesis is real, before its evidence."""
+_LATER_SIGHT = 0.005
+"""Probability that a new hypothesis is real, before its evidence: in the very first view, and in
+a later one. A robot that roams off the map has many chances to meet a look-alike."""
 _LEAVE = 0.005
 _ENTER = 0.002
 """Probabilities, per view, of leaving the map and of coming onto it."""
-_WORST_EVIDENCE = -4.0
-"""One spoilt image, as when someone walks past the lens, does not undo a long history."""
+_WORST_EVIDENCE, _BEST_EVIDENCE_CREEPING, _BEST_EVIDENCE = -4.0, 0.7, 5.0
+"""Per view. One spoilt image, as when someone walks past the lens, does not undo a history."""
 _REMEMBERED = 2 / 3
 """Power of a likelihood that is carried on. Consecutive views share their errors."""
 _COUNTED_PLACES = 5
@@ -39,9 +41,7 @@ class Belief:
 
 
 def predict(belief: Belief, track: Track) -> Belief:
-    spots, mass = track.advance(belief.spots, belief.mass)
-    mass = mass @ np.array([[1 - _LEAVE, _LEAVE], [_ENTER, 1 - _ENTER]])
-    return Belief(spots, mass, belief.counted)
+    return Belief(*track.advance(belief.spots, belief.mass), belief.counted)
 
 
 def correct(belief: Belief, observation: Observation, track: Track) -> Belief:
@@ -50,13 +50,14 @@ def correct(belief: Belief, observation: Observation, track: Track) -> Belief:
     spots = np.union1d(belief.spots, born)
     mass = np.zeros((len(spots), *belief.mass.shape[1:]))
     mass[spots.searchsorted(belief.spots)] = belief.mass
-    fresh = np.array([_FIRST_SIGHT, 1 - _FIRST_SIGHT])
+    sight = _LATER_SIGHT if len(belief.spots) else _FIRST_SIGHT
+    fresh = np.array([sight, 1 - sight])
     mass[spots.searchsorted(born)] += _CARRIED / len(VELOCITIES) * fresh
 
     best = int(candidates["place"][candidates["log_likelihood"].argmax()])
     is_new = all(abs(best - each) >= track.places.reach[best] // 2 for each in belief.counted)
     weight = mass.sum(axis=2) * _likelihood(spots, observation, track)[:, None] ** _REMEMBERED
-    real = _probability_real(mass, evidence_at(spots, observation, track), is_new)
+    real = _probability_real(mass, evidence_at(spots, observation, track), sight, is_new)
     mass = weight[..., None] * np.stack([real, 1 - real], axis=2)
 
     kept = np.sort(np.argsort(-weight.sum(axis=1))[:_MOST_SPOTS])
@@ -76,16 +77,22 @@ def evidence_at(spots: Integers, observation: Observation, track: Track) -> Floa
     return _best_beside(spots, observation.candidates["evidence"], observation, track)
 
 
-def _probability_real(mass: Floats, evidence: Floats, is_new: bool) -> Floats:
+def _probability_real(mass: Floats, evidence: Floats, sight: float, is_new: bool) -> Floats:
     """[spots, velocities], after adding the evidence [spots] to each hypothesis's log-odds."""
     evidence = np.maximum(evidence, _WORST_EVIDENCE)[:, None]
-    before = np.log(mass[..., 0] + 1e-300) - np.log(mass[..., 1] + 1e-300)
+    before = _log_odds(mass)
+    prior = _log_odds(mass @ np.array([[1 - _LEAVE, _LEAVE], [_ENTER, 1 - _ENTER]]))
     # Evidence adds up only with progress along the map. A look-alike keeps matching one place,
     # and another look at it repeats the same coincidence.
-    progress = is_new & (VELOCITIES != 0)
-    summed = before + np.where(progress, evidence, np.minimum(evidence, 0))
-    alone = np.log(_FIRST_SIGHT / (1 - _FIRST_SIGHT)) + evidence
-    return np.asarray(0.5 + 0.5 * np.tanh(np.maximum(summed, alone) / 2))
+    gain = np.where(VELOCITIES == 0, _BEST_EVIDENCE_CREEPING, _BEST_EVIDENCE)
+    ceiling = np.maximum(before, prior) + gain if is_new else before
+    alone = np.log(sight / (1 - sight)) + evidence
+    log_odds = np.maximum(np.minimum(prior + evidence, ceiling), alone)
+    return np.asarray(0.5 + 0.5 * np.tanh(log_odds / 2))
+
+
+def _log_odds(mass: Floats) -> Floats:
+    return np.asarray(np.log(mass[..., 0] + 1e-300) - np.log(mass[..., 1] + 1e-300))
 
 
 def _best_beside(spots: Integers, values: Floats, observation: Observation, track: Track) -> Floats:

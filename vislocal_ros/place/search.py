@@ -41,7 +41,7 @@ class Search:
     def forget(self) -> None:
         self._latest_place: list[int] = []
         self._verified_place: list[int] = []
-        self._last_view: Floats | None = None
+        self._last_view: tuple[Floats, int] | None = None
 
     def observe(self, features: Features, stamp: float, *, blank: bool = False) -> Observation:
         """A `blank` image gets its candidates too, but speaks for none of them."""
@@ -81,11 +81,19 @@ class Search:
         self._latest_place = [best["place"]]
         if best["evidence"] > 0:
             self._verified_place = self._latest_place
-        repeated = self._last_view is not None and bool(descriptor @ self._last_view > SAME_VIEW)
-        if not repeated:
-            self._last_view = descriptor
+        repeated = self._repeats(descriptor, int(best["place"]))
         unlisted = min(reranker.unrelated_log_likelihood, float(best["log_likelihood"]))
         return Observation(stamp, self._map.revision, candidates, unlisted, repeated)
+
+    def _repeats(self, descriptor: Floats, place: int) -> bool:
+        """In snow or fog the image may barely change while the match moves on, so both count."""
+        if self._last_view is not None:
+            view, was = self._last_view
+            stayed = abs(place - was) <= self._map.places.reach[was] // 2
+            if stayed and descriptor @ view > SAME_VIEW:
+                return True
+        self._last_view = descriptor, place
+        return False
 
     def _short_lists(self, descriptor: Floats) -> tuple[Integers, Integers]:
         """Looks of the most similar places and of those by recent matches; and the next best."""

@@ -1,0 +1,71 @@
+"""The accuracy that the docs claim, on the public recordings. The benchmarks run more trials."""
+
+import importlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+with pytest.MonkeyPatch.context() as patch:
+    patch.syspath_prepend(Path(__file__).parents[1])
+    kinds = importlib.import_module("benchmarks.trials")
+
+NIGHT = kinds.GARDENS[:2]
+TARGETS = list(zip(kinds.PAIRS, (98, 89, 94, 92, 78), (99.5, 98, 99, 98, 94), strict=True))
+
+
+@pytest.fixture(scope="module")
+def trials(data, tmp_path_factory):
+    return kinds.Trials(tmp_path_factory.mktemp("trials"))
+
+
+@pytest.mark.parametrize(("pair", "single_shot", "filtered"), TARGETS, ids=str)
+def test_recall(trials, pair, single_shot, filtered):
+    assert trials.run(pair, single_shot=True).recall >= single_shot
+    run = trials.run(pair)
+    assert run.recall >= filtered
+    assert run.wrongly_tracked <= 0.01 * run.tracking.sum()
+    assert run.tracked >= (90 if pair in NIGHT else 10)
+
+
+@pytest.mark.parametrize("pair", NIGHT, ids=str)
+def test_recall_holds_in_any_order_and_at_any_speed(trials, pair):
+    least = trials.run(pair).recall - 3
+    for name, order in kinds.orders(200).items():
+        assert trials.run(pair, order).recall >= least, name
+    runs = [trials.run(pair, kinds.changing_speed(200, seed)) for seed in range(6)]
+    assert np.mean([run.recall for run in runs]) >= least
+
+
+@pytest.mark.parametrize("pair", [*kinds.GARDENS[1:], kinds.CORRIDOR], ids=str)
+def test_tracking_ends_where_the_map_does(trials, pair):
+    count = trials.count(pair)
+    for taught in (range(count // 2), range(count // 2, count)):
+        run = trials.run(pair, taught=taught)
+        assert kinds.tracked_off_the_map(run, taught)[0] == 0
+        assert run.tracking.any()
+
+
+@pytest.mark.parametrize("pair", [NIGHT[1], kinds.CORRIDOR], ids=str)
+def test_it_recovers_from_a_jump(trials, pair):
+    for order in kinds.jumps(trials.count(pair), 25):
+        assert kinds.survives_jump(trials.run(pair, order)), order
+
+
+@pytest.mark.parametrize(
+    ("pair", "other"),
+    [
+        (NIGHT[0], ("corridor", "query")),
+        (NIGHT[1], ("stromovka", "season_00")),
+        (kinds.CORRIDOR, ("kitchen", "repeat")),
+        (kinds.STROMOVKA, ("gardens_point", "day_right")),
+    ],
+    ids=str,
+)
+def test_another_place_is_never_tracked(trials, pair, other):
+    assert not trials.run(pair, instead=other).tracking.any()
+    assert not trials.run(pair, instead=other, single_shot=True).tracking.any()
+
+
+def test_the_stable_mask_fits_camvid(trials):
+    assert kinds.camvid_iou(trials.config) >= 0.78
