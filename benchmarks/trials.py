@@ -91,7 +91,9 @@ def tracked_off_the_map(run: RouteRun, taught: range) -> tuple[int, int]:
 def camvid_iou(config: Config) -> float:
     examples = camvid(DATA / "camvid").test
     size = input_size(examples[0]()[0].shape, config.network.patches)
-    engine = start_engine(assemble(config.network, size)[0], config.runtime.backend, 2)
+    engine = start_engine(
+        assemble(config.network, size)[0], config.runtime.backend, 2, config.runtime.precision
+    )
     return intersection_over_union(
         (engine.run(resized(image, size)[None])[1][0], label)
         for image, label in (example() for example in examples)
@@ -106,7 +108,11 @@ class Trials:
         self._extractors: dict[tuple[int, int], Extractor] = {}
         self._features = cache(self._extract)
         self._map = cache(self._build)
-        self.search = cache(lambda map_key: Search(self._map(*map_key), self.config.place))
+        self.search = cache(
+            lambda map_key: Search(
+                self._map(*map_key), self.config.place, self.config.runtime.threads
+            )
+        )
 
     @staticmethod
     def files(data_set: str, name: str) -> list[Path]:
@@ -158,7 +164,7 @@ class Trials:
 
     def _extract(self, size: tuple[int, int], data_set: str, name: str) -> list[Features]:
         frames = open_folder(DATA / data_set / name)
-        return [self._extractors[size](frame.decode()) for frame in frames]
+        return [self._extractors[size](frame.decode(size)) for frame in frames]
 
     def _build(self, data_set: str, name: str, taught: range | None) -> Map:
         files = self.files(data_set, name)

@@ -21,6 +21,11 @@ class Backend(str, Enum):
     CPU = "cpu"
 
 
+class Precision(str, Enum):
+    AUTO = "auto"
+    FLOAT = "float"
+
+
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -29,7 +34,11 @@ class RuntimeConfig(Section):
     backend: Backend = Field(
         default=Backend.AUTO, description="Engine that runs the network: auto, openvino or cpu"
     )
-    threads: int = Field(default=2, ge=1, le=256, description="Most threads for the network")
+    precision: Precision = Field(
+        default=Precision.AUTO,
+        description="auto localizes with 8-bit integers where that is faster; float never does",
+    )
+    threads: int = Field(default=2, ge=1, le=256, description="Most threads that work at once")
 
 
 class NetworkConfig(Section):

@@ -17,7 +17,7 @@ from vislocal_ros.fusion.estimate import Estimate
 from vislocal_ros.fusion.fusion import Fusion
 from vislocal_ros.maps.map import Map
 from vislocal_ros.place.recognizer import PlaceRecognizer
-from vislocal_ros.sources.frame import Image
+from vislocal_ros.sources.frame import Image, Size
 from vislocal_ros.sources.images import as_image, decode_image, read_image
 from vislocal_ros.sources.recording import PathLike
 
@@ -35,6 +35,7 @@ class Localizer:
         self.single_shot = single_shot
         self._camera = PlaceRecognizer(self.map, self.config)
         self._fusion = Fusion(self.map, self.config.fusion)
+        self.input_size = self.map.manifest.front.input_size
         self.engine_name = self._camera.engine_name
 
     def localize(self, image: AnyImage, stamp: float) -> Estimate:
@@ -44,7 +45,7 @@ class Localizer:
 
     def observe(self, image: AnyImage, stamp: float) -> None:
         """Folds an image, taken at `stamp` seconds, into the belief."""
-        pixels = _pixels(image)
+        pixels = _pixels(image, self.input_size)
         if self.single_shot:
             self.reset()
         self._fusion.observe(self._camera.observe(pixels, _seconds(stamp)))
@@ -59,11 +60,11 @@ class Localizer:
         self._fusion.forget()
 
 
-def _pixels(image: AnyImage) -> Image:
+def _pixels(image: AnyImage, at_least: Size) -> Image:
     if isinstance(image, bytes):
-        return decode_image(image)
+        return decode_image(image, at_least)
     if isinstance(image, str | os.PathLike):
-        return read_image(Path(image))
+        return read_image(Path(image), at_least)
     return as_image(image)
 
 

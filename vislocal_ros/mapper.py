@@ -52,7 +52,8 @@ def build_map(
         image_size = first[2].shape[:2]
         size = input_size(image_size, config.network.patches)
         network, trained_on = assemble(config.network, size)
-        extract = Extractor(network, size, config.runtime)
+        # A map outlives the machine that made it, so it is spared the rounding of 8 bits.
+        extract = Extractor(network, size, config.updated({"runtime.precision": "float"}).runtime)
 
         def keyframe(frame: Frame, pose: Pose, image: Image) -> Keyframe:
             small = resized(image, size)

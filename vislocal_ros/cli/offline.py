@@ -141,5 +141,5 @@ def train(
     splits = datasets.town() if data == "town" else datasets.camvid(Path(data))
     with writing_output(output, "to be overwritten", lambda _: False) as temporary:
         trained = training.train(splits, settings, views=views, epochs=epochs)
-        export.export(trained.network, temporary, settings, splits.name)
+        export.export(trained, temporary, settings, splits.name)
     print(f"Wrote {output}: IoU {trained.val_iou:.3f} on val, {trained.test_iou:.3f} on test.")

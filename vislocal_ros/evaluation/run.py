@@ -28,7 +28,7 @@ def run(localizer: Localizer, recording: Recording) -> Iterator[Result]:
     """One result for each frame. An unreadable one is `lost`, and leaves the belief alone."""
     for frame in track(recording.frames, "Localizing"):
         start = time.perf_counter()
-        if (image := recording.read(frame)) is None:
+        if (image := recording.read(frame, localizer.input_size)) is None:
             yield Result(frame.name, Estimate(frame.stamp, State.LOST, None, 0.0), None)
         else:
             estimate = localizer.localize(image, frame.stamp)

@@ -14,6 +14,7 @@ from vislocal_ros.geometry import Floats, Integers, Mask
 from vislocal_ros.observation import Candidates, Observation
 
 _MOST_SPOTS = 64
+_NEGLIGIBLE = 1e-7
 _CARRIED = 1e-5
 """Weight with which a candidate place may start afresh, as when the robot is carried there."""
 _FIRST_SIGHT = 0.05
@@ -60,7 +61,9 @@ def correct(belief: Belief, observation: Observation, track: Track) -> Belief:
     real = _probability_real(mass, evidence_at(spots, observation, track), sight, is_new)
     mass = weight[..., None] * np.stack([real, 1 - real], axis=2)
 
-    kept = np.sort(np.argsort(-weight.sum(axis=1))[:_MOST_SPOTS])
+    total = weight.sum(axis=1)
+    kept = np.argsort(-total)[:_MOST_SPOTS]
+    kept = np.sort(kept[total[kept] > _NEGLIGIBLE * total.max()])
     counted = (*belief.counted, best)[-_COUNTED_PLACES:] if is_new else belief.counted
     return Belief(spots[kept], mass[kept] / mass[kept].sum(), counted)
 

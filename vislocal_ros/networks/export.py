@@ -11,20 +11,25 @@ import torch
 from vislocal_ros.config import Backend, NetworkConfig
 from vislocal_ros.errors import NetworkError
 from vislocal_ros.networks.model import PlaceNetwork
+from vislocal_ros.networks.training import Trained
 from vislocal_ros.runtime.assembly import BACKBONE_PREFIX, assemble
 from vislocal_ros.runtime.backbone import PATCH_PIXELS
 from vislocal_ros.runtime.engines import start_engine
+from vislocal_ros.runtime.quantization import RANGE_PREFIX
 
 
-def export(network: PlaceNetwork, path: Path, config: NetworkConfig, trained_on: str) -> None:
+def export(trained: Trained, path: Path, config: NetworkConfig, trained_on: str) -> None:
     """The pretrained tensors become inputs of the graph, which `assemble` fills in by name."""
-    model = _traced(network.eval())
+    network = trained.network.eval()
+    model = _traced(network)
     graph = model.graph
     for tensor in [each for each in graph.initializer if each.name.startswith(BACKBONE_PREFIX)]:
         graph.input.append(
             onnx.helper.make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims)
         )
         graph.initializer.remove(tensor)
+    for name, bounds in trained.input_ranges.items():
+        graph.initializer.append(onnx.numpy_helper.from_array(bounds, RANGE_PREFIX + name))
     # The exporter's notes hold stack traces, and so the paths of the machine that trained.
     del graph.value_info[:]
     for part in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):

@@ -2,8 +2,11 @@
 
 import copy
 import logging
+from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 
 import cv2
 import numpy as np
@@ -29,6 +32,7 @@ _BATCH = 16
 @dataclass(frozen=True)
 class Trained:
     network: PlaceNetwork
+    input_ranges: dict[str, Floats]
     val_iou: float
     test_iou: float
 
@@ -59,6 +63,8 @@ def train(data: Splits, config: NetworkConfig, *, views: int, epochs: int) -> Tr
     plain = data.train[:: max(1, len(data.train) // 200)]
     _fit_projection(network, torch.cat([encode(each()[0])[0] for each in track(plain, "PCA")]))
 
+    ranges = input_ranges(network, plain[::2], size)
+
     training = []
     for number in track(range(views), "Encoding train"):
         image, label = augmented(*data.train[number % len(data.train)](), random)
@@ -66,7 +72,32 @@ def train(data: Splits, config: NetworkConfig, *, views: int, epochs: int) -> Tr
         training.append(_Encoded(inputs, _shrunk(label, inputs[-1].shape[2:])))
 
     val_iou = _fit_decoder(network, training, held_out(data.val, "val"), epochs)
-    return Trained(network, val_iou, _iou(network, held_out(data.test, "test")))
+    return Trained(network, ranges, val_iou, _iou(network, held_out(data.test, "test")))
+
+
+def input_ranges(
+    network: PlaceNetwork, examples: Sequence[Example], size: tuple[int, int]
+) -> dict[str, Floats]:
+    """For quantization: the lowest and highest input [2, channels] of DINOv2's linear layers."""
+    extremes: dict[str, list[Tensor]] = defaultdict(list)
+
+    def record(name: str, _: torch.nn.Module, inputs: tuple[Tensor, ...]) -> None:
+        extremes[name].append(torch.stack(inputs[0].flatten(0, 1).aminmax(dim=0)))
+
+    random = np.random.default_rng(1)
+    with ExitStack() as hooks:
+        for name, layer in network.backbone.named_modules(prefix="backbone"):
+            if isinstance(layer, torch.nn.Linear):
+                hook = partial(record, f"{name}.weight")
+                hooks.enter_context(layer.register_forward_pre_hook(hook))
+        for example in track(examples, "Calibrating"):
+            network.encode(torch.from_numpy(resized(augmented(*example(), random)[0], size))[None])
+    ranges = {}
+    for name, of_images in extremes.items():
+        # One image in twenty may be clipped, so that all are rounded more finely.
+        lowest, highest = torch.stack(of_images, dim=1)
+        ranges[name] = torch.stack([lowest.quantile(0.05, 0), highest.quantile(0.95, 0)]).numpy()
+    return ranges
 
 
 def _fit_projection(network: PlaceNetwork, values: Tensor) -> None:

@@ -13,7 +13,7 @@ from vislocal_ros.sources.frame import Image
 class Extractor:
     def __init__(self, network: bytes, size: tuple[int, int], config: RuntimeConfig) -> None:
         self.size = size
-        self.engine = start_engine(network, config.backend, config.threads)
+        self.engine = start_engine(network, config.backend, config.threads, config.precision)
 
     def __call__(self, image: Image) -> Features:
         (patches,), (mask,) = self.engine.run(resized(image, self.size)[None])

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,18 +27,28 @@ class Matches:
     """[n, patches]: 1 where the partner has no better patch in the query, else 0."""
 
 
-def match(query: Floats, keyframes: Sequence[Floats]) -> Matches:
-    """All arguments are unit vectors [patches, dimensions]."""
+def match(query: Floats, keyframes: Sequence[Floats], helper: Executor | None = None) -> Matches:
+    """Images are unit vectors [patches, dimensions]. A `helper` thread takes half of the work."""
     patches = np.arange(len(query))
     partner = np.empty((len(keyframes), len(query)), np.intp)
     cosine, mutual = np.empty((2, *partner.shape), np.float32)
-    # One keyframe at a time: its similarities then stay in the processor's cache.
-    similarities = np.empty((len(query), len(query)), np.float32)
-    for number, keyframe in enumerate(keyframes):
-        np.matmul(query, keyframe.T, out=similarities)
-        best = similarities.argmax(axis=1, out=partner[number])
-        cosine[number] = similarities[patches, best]
-        mutual[number] = similarities.max(axis=0)[best] == cosine[number]
+
+    def fill(numbers: range) -> None:
+        # One keyframe at a time: its similarities then stay in the processor's cache.
+        similarities = np.empty((len(query), len(query)), np.float32)
+        for number in numbers:
+            np.matmul(query, keyframes[number].T, out=similarities)
+            best = similarities.argmax(axis=1, out=partner[number])
+            cosine[number] = similarities[patches, best]
+            mutual[number] = similarities.max(axis=0)[best] == cosine[number]
+
+    numbers = range(len(keyframes))
+    if helper is None:
+        fill(numbers)
+    else:
+        other_half = helper.submit(fill, numbers[1::2])
+        fill(numbers[::2])
+        other_half.result()
     return Matches(partner, cosine, mutual)
 
 

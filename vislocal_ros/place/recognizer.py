@@ -26,7 +26,7 @@ class PlaceRecognizer:
     def __init__(self, map: Map, config: Config) -> None:
         front = map.manifest.front
         self._extractor = Extractor(map.read(front.network), front.input_size, config.runtime)
-        self._search = Search(map, config.place)
+        self._search = Search(map, config.place, config.runtime.threads)
         self._taught_size = front.image_size
         self._thread_pools = ThreadpoolController()
         self._check_shape = lru_cache(maxsize=8)(self._warn_of_another_shape)
@@ -50,6 +50,6 @@ class PlaceRecognizer:
         taught_height, taught_width = self._taught_size
         if not 0.9 < (width / height) / (taught_width / taught_height) < 1.1:
             log.warning(
-                "Images of %d×%d are stretched to the shape of the taught ones, %d×%d.",
-                *(width, height, taught_width, taught_height),
+                "The images' aspect ratio is %.2f. They are stretched to fit the taught %d×%d.",
+                *(width / height, taught_width, taught_height),
             )

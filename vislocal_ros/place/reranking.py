@@ -1,13 +1,12 @@
 """Turns patch matches into likelihoods, and into evidence of being on the map."""
 
-from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vislocal_ros.geometry import Floats, Mask
 from vislocal_ros.observation import CANDIDATE, Candidates
-from vislocal_ros.place.matching import Matches, PatchGrid, match
+from vislocal_ros.place.matching import Matches, PatchGrid
 
 SCORE = np.dtype([("margin", "f4"), ("boosted_margin", "f4"), ("shift", "f4"), ("zoom", "f4")])
 Scores = NDArray[np.void]
@@ -44,20 +43,16 @@ class Reranker:
     On whether it is the place at all, they vote with their `weights`, which favour what is stable.
     """
 
-    def __init__(
-        self, grid: PatchGrid, query: Floats, weights: Floats, unrelated: Sequence[Floats]
-    ) -> None:
-        self._grid, self._query, self._weights = grid, query, weights / weights.mean()
-        matches = match(query, unrelated)
-        self._usual_cosine = np.median(matches.cosine, axis=0)
-        self._background = np.median(self._vote(matches)[0], axis=1, keepdims=True) + 1e-6
+    def __init__(self, grid: PatchGrid, weights: Floats, unrelated: Matches) -> None:
+        self._grid, self._weights = grid, weights / weights.mean()
+        self._usual_cosine = _median(unrelated.cosine.T)
+        self._background = _median(self._vote(unrelated)[0])[:, None] + 1e-6
         plain, boosted = self._margins(self._background).ravel().tolist()
         self.unrelated_log_likelihood: float = _PER_MARGIN * plain
         self._least_rival: float = boosted + 0.1
 
-    def score(self, keyframes: Sequence[Floats]) -> Scores:
-        matches = match(self._query, keyframes)
-        scores = np.empty(len(keyframes), SCORE)
+    def score(self, matches: Matches) -> Scores:
+        scores = np.empty(len(matches.partner), SCORE)
         peaks, scores["shift"] = self._vote(matches)
         scores["margin"], scores["boosted_margin"] = self._margins(peaks)
         # Patches that match everywhere, such as the robot's own body, tell nothing of the zoom.
@@ -93,3 +88,8 @@ class Reranker:
     def _margins(self, scores: Floats) -> Floats:
         scores = np.maximum(scores, self._background / 2)
         return np.asarray(np.log(scores / (_FLOOR + _BACKGROUND_FACTOR * self._background)))
+
+
+def _median(rows: Floats) -> Floats:
+    """Of each short row, in a fraction of `np.median`'s time."""
+    return np.sort(rows)[:, rows.shape[1] // 2]

@@ -1,5 +1,6 @@
 """From an image's features to candidate places: a short list, re-ranked by patch matching."""
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 
 import numpy as np
@@ -11,7 +12,7 @@ from vislocal_ros.maps.map import Map
 from vislocal_ros.observation import Observation
 from vislocal_ros.place.fitting import spread
 from vislocal_ros.place.index import Index
-from vislocal_ros.place.matching import PatchGrid
+from vislocal_ros.place.matching import Matches, PatchGrid, match
 from vislocal_ros.place.reranking import Reranker
 from vislocal_ros.place.vocabulary import SAME_VIEW, Vocabulary, boosted
 
@@ -26,11 +27,12 @@ _NO_EVIDENCE = -20.0
 
 
 class Search:
-    def __init__(self, map: Map, config: PlaceConfig) -> None:
+    def __init__(self, map: Map, config: PlaceConfig, threads: int = 1) -> None:
         front = map.manifest.front
         self._map, self._config, self._boost = map, config, front.boost
         self._vocabulary = Vocabulary.from_bytes(map.read(front.fitted.vocabulary))
         self._index = Index(map.read(shard) for shard in front.fitted.index)
+        self._helper = ThreadPoolExecutor(1) if threads > 1 else None
         self._grid = PatchGrid(*map.keyframes.features(0).stable.shape)
         self._patches = lru_cache(maxsize=512)(self._whitened)
         # A fixed sample stands for the whole map, so that a frame's cost does not grow with it.
@@ -52,17 +54,16 @@ class Search:
         reference = self._reference_descriptors @ descriptor
         ranks = np.ceil(_UNRELATED_RANKS * (len(reference) - 1)).astype(int)
         unrelated = self._reference[np.argsort(-reference)[ranks]]
-        reranker = Reranker(
-            self._grid, patches, weights, [self._patches(each) for each in unrelated]
-        )
 
+        def matches(keyframes: Integers) -> Matches:
+            return match(patches, [self._patches(each) for each in keyframes], self._helper)
+
+        reranker = Reranker(self._grid, weights, matches(unrelated))
         keyframes, reserve = self._short_lists(descriptor)
-        scores = reranker.score([self._patches(each) for each in keyframes])
+        scores = reranker.score(matches(keyframes))
         if len(reserve) and scores["margin"].max() < _CLOSE_CALL and not blank:
             keyframes = np.concatenate([keyframes, reserve])
-            scores = np.concatenate(
-                [scores, reranker.score([self._patches(each) for each in reserve])]
-            )
+            scores = np.concatenate([scores, reranker.score(matches(reserve))])
 
         at = places.of_keyframe[keyframes]
         similarity = self._index.descriptors(keyframes) @ descriptor - reference.mean()
@@ -98,9 +99,13 @@ class Search:
     def _short_lists(self, descriptor: Floats) -> tuple[Integers, Integers]:
         """Looks of the most similar places and of those by recent matches; and the next best."""
         places, length = self._map.places, self._config.short_list
+        following = self._verified_place and self._verified_place == self._latest_place
+        first = -(-length // 3) if following else length
         ranked = self._index.search(descriptor, _LONG_LIST)
         looks: dict[int, int] = {}
-        for place, keyframe in zip(places.of_keyframe[ranked].tolist(), ranked, strict=True):
+        for place, keyframe in zip(
+            places.of_keyframe[ranked].tolist(), ranked.tolist(), strict=True
+        ):
             looks.setdefault(place, keyframe)
         recent = np.array(self._latest_place + self._verified_place, int)
         around = places.along(recent[:, None], _NEIGHBOURS).ravel().tolist()
@@ -109,8 +114,9 @@ class Search:
         elsewhere = similar[np.abs(similar - similar[0]) > 4 * places.reach[similar[0]]][
             :_LEAST_RIVALS
         ]
-        chosen = dict.fromkeys([*similar[:length].tolist(), *elsewhere.tolist(), *around])
-        reserve = [look for place, look in looks.items() if place not in chosen][:length]
+        chosen = dict.fromkeys([*similar[:first].tolist(), *elsewhere.tolist(), *around])
+        reserve = [look for place, look in looks.items() if place not in chosen]
+        reserve = reserve[: 2 * length - first]
         short_list = [looks.get(place, places.middle_keyframe[place]) for place in chosen]
         return np.array(short_list), np.array(reserve, int)
 

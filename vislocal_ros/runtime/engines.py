@@ -6,9 +6,10 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from vislocal_ros.config import Backend
+from vislocal_ros.config import Backend, Precision
 from vislocal_ros.errors import NetworkError
 from vislocal_ros.geometry import Floats
+from vislocal_ros.runtime import quantization
 from vislocal_ros.sources.frame import Image
 
 log = logging.getLogger(__name__)
@@ -22,13 +23,15 @@ class Engine:
     run: Callable[[Image], list[Floats]]
 
 
-def start_engine(model: bytes, backend: Backend, threads: int) -> Engine:
+def start_engine(
+    model: bytes, backend: Backend, threads: int, precision: Precision = Precision.FLOAT
+) -> Engine:
     """`auto` takes the fastest engine that starts. One asked for by name never falls back."""
     threads = min(threads, os.cpu_count() or 1)
     failures = []
     for candidate in _FASTEST_FIRST if backend is Backend.AUTO else [backend]:
         try:
-            engine = _FASTEST_FIRST[candidate](model, threads)
+            engine = _FASTEST_FIRST[candidate](model, threads, precision)
         except Exception as error:  # Each library has exceptions of its own, with no common root.
             failures.append(f"The {candidate.value} engine cannot start: {error}")
             continue
@@ -39,7 +42,7 @@ def start_engine(model: bytes, backend: Backend, threads: int) -> Engine:
     raise NetworkError(f"{'; '.join(failures)}. Reinstall it, or choose another --backend.")
 
 
-def _openvino(model: bytes, threads: int) -> Engine:
+def _openvino(model: bytes, threads: int, precision: Precision) -> Engine:
     # OpenVINO reports home on import, unless this package is missing.
     sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
     import openvino
@@ -50,13 +53,17 @@ def _openvino(model: bytes, threads: int) -> Engine:
         "INFERENCE_NUM_THREADS": threads,
         "ENABLE_CPU_PINNING": False,  # The cores are shared with the rest of the robot.
     }
+    int8 = precision is Precision.AUTO and quantization.pays_off()
+    model = quantization.quantized(model) if int8 else model
     compiled = core.compile_model(core.read_model(model), "CPU", options)
     request = compiled.create_infer_request()
-    precision = compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name()
-    return Engine(f"openvino (CPU, {precision})", lambda image: list(request.infer(image).values()))
+    floats = compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name()
+    name = f"openvino (CPU, {'int8 and ' if int8 else ''}{floats})"
+    return Engine(name, lambda image: list(request.infer(image).values()))
 
 
-def _onnxruntime(model: bytes, threads: int) -> Engine:
+def _onnxruntime(model: bytes, threads: int, precision: Precision) -> Engine:
+    """Always in floating point: it runs the quantized network slower."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 

@@ -9,35 +9,45 @@ import numpy as np
 import PIL.Image
 
 from vislocal_ros.errors import ImageError
-from vislocal_ros.sources.frame import Image
+from vislocal_ros.sources.frame import Image, Size
 
 MAX_PIXELS = 150_000_000
 SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm", ".pnm")
 
 _FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP")
+_REDUCED = {
+    8: cv2.IMREAD_REDUCED_COLOR_8,
+    4: cv2.IMREAD_REDUCED_COLOR_4,
+    2: cv2.IMREAD_REDUCED_COLOR_2,
+}
 _END_OF_JPEG = b"\xff\xd9"
 _DAMAGED = "the image is damaged or cut short; copy it again or remove it"
 _TOO_LARGE = f"the image has more than {MAX_PIXELS // 10**6} million pixels; scale it down"
 
 
-def read_image(path: Path) -> Image:
+def read_image(path: Path, at_least: Size | None = None) -> Image:
     """As `decode_image`, with errors that name the file."""
     try:
         # Python reads the file, since OpenCV cannot open every non-ASCII path.
-        return decode_image(path.read_bytes())
+        return decode_image(path.read_bytes(), at_least)
     except OSError as error:
         raise ImageError(f"{path}: {error.strerror}; check the file and its permissions") from error
     except ImageError as error:
         raise ImageError(f"{path}: {error}") from error
 
 
-def decode_image(encoded: bytes) -> Image:
-    """The content of an image file, turned upright as its EXIF orientation says."""
-    _check_before_decoding(encoded)
+def decode_image(encoded: bytes, at_least: Size | None = None) -> Image:
+    """The content of an image file, turned upright as its EXIF orientation says.
+
+    With `at_least`, a JPEG is decoded at a half, a quarter or an eighth, if that is large enough.
+    """
+    header = _checked_header(encoded)
+    mode = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH
+    if at_least and header.format == "JPEG":
+        spare = min(min(header.size) / min(at_least), max(header.size) / max(at_least))
+        mode = next((each for factor, each in _REDUCED.items() if factor <= spare), mode)
     try:
-        pixels = cv2.imdecode(
-            np.frombuffer(encoded, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH
-        )
+        pixels = cv2.imdecode(np.frombuffer(encoded, np.uint8), mode)
     except cv2.error as error:
         raise ImageError(_DAMAGED) from error
     if pixels is None:
@@ -76,7 +86,7 @@ def as_image(array: object) -> Image:
     return pixels
 
 
-def _check_before_decoding(encoded: bytes) -> None:
+def _checked_header(encoded: bytes) -> PIL.Image.Image:
     """Refuses what OpenCV would decode in part, at great cost, or with complaints on stderr."""
     if len(encoded) == 0:
         raise ImageError("the image is empty (0 bytes); copy it again or remove it")
@@ -100,3 +110,4 @@ def _check_before_decoding(encoded: bytes) -> None:
         raise ImageError(_DAMAGED) from error
     if header.format in ("JPEG", "MPO") and bytes(encoded).rfind(_END_OF_JPEG) < start_of_pixels:
         raise ImageError(_DAMAGED)
+    return header

@@ -7,7 +7,7 @@ from pathlib import Path
 from vislocal_ros.errors import ImageError, InputError
 from vislocal_ros.geometry import Pose
 from vislocal_ros.sources.folder import open_folder
-from vislocal_ros.sources.frame import Frame, Image
+from vislocal_ros.sources.frame import Frame, Image, Size
 from vislocal_ros.sources.poses import read_poses
 from vislocal_ros.sources.table import read_table
 
@@ -45,10 +45,10 @@ class Recording:
             )
         return read_poses(path, self.frames)
 
-    def read(self, frame: Frame) -> Image | None:
+    def read(self, frame: Frame, at_least: Size | None = None) -> Image | None:
         """None for an unreadable image, which is named and counted."""
         try:
-            return frame.decode()
+            return frame.decode(at_least)
         except ImageError as error:
             log.warning("Skipped %s", error)
             self.unreadable += 1

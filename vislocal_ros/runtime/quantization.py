@@ -1,0 +1,79 @@
+"""Rewrites a network's fully connected layers to 8-bit integers.
+
+Training leaves the range of each such layer's input in the model, as a tensor that nothing uses.
+So a map holds one exact network, and each machine decides whether to quantize it.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx import helper, numpy_helper
+
+RANGE_PREFIX = "range."
+"""Before a weight's name: the lowest and highest input [2, channels] of its layer."""
+
+# A few channels of a transformer are ten times the others. Scaling them down, and their weights
+# up, shares the rounding between both (SmoothQuant, Xiao et al. 2023). This is the inputs' share.
+_SMOOTHING = 0.65
+
+
+def pays_off() -> bool:
+    """Without the VNNI instructions, 8 bits are slower than 32."""
+    return "_vnni" in Path("/proc/cpuinfo").read_text()
+
+
+def quantized(serialized: bytes) -> bytes:
+    model = onnx.load_model_from_string(serialized)
+    graph = model.graph
+    tensors = {each.name: each for each in graph.initializer}
+    transposed = {
+        each.output[0]: each.input[0] for each in graph.node if each.op_type == "Transpose"
+    }
+    nodes: list[onnx.NodeProto] = []
+    added: list[onnx.TensorProto] = []
+    inputs: dict[str, tuple[str, NDArray[Any]]] = {}
+
+    def emit(operator: str, *arguments: str | NDArray[Any], **attributes: Any) -> str:
+        names = []
+        for argument in arguments:
+            if not isinstance(argument, str):
+                added.append(numpy_helper.from_array(argument, f"int8.constant.{len(added)}"))
+            names.append(argument if isinstance(argument, str) else added[-1].name)
+        nodes.append(helper.make_node(operator, names, [f"int8.{len(nodes)}"], **attributes))
+        return str(nodes[-1].output[0])
+
+    def quantize_input(name: str, bounds: NDArray[Any], weight: NDArray[Any]) -> None:
+        extent = np.abs(bounds).max(axis=0).clip(min=1e-2)
+        divisor = extent**_SMOOTHING / np.abs(weight).max(axis=1) ** (1 - _SMOOTHING)
+        low, high = (bounds / divisor).min(initial=0), (bounds / divisor).max()
+        step = np.array((high - low) / 255, np.float32)
+        zero = np.array(round(float(-low / step)), np.uint8)
+        rounded = emit("QuantizeLinear", emit("Mul", name, 1 / divisor), step, zero)
+        inputs[name] = emit("DequantizeLinear", rounded, step, zero), divisor
+
+    for node in graph.node:
+        name = transposed.get(node.input[1], "") if node.op_type == "MatMul" else ""
+        if RANGE_PREFIX + name in tensors:
+            weight = numpy_helper.to_array(tensors[name]).T
+            if node.input[0] not in inputs:  # Query, key and value share theirs.
+                bounds = numpy_helper.to_array(tensors[RANGE_PREFIX + name])
+                quantize_input(node.input[0], bounds, weight)
+            source, divisor = inputs[node.input[0]]
+            weight = weight * divisor[:, None]
+            steps = np.abs(weight).max(axis=0) / np.float32(127)
+            integers, zeros = np.rint(weight / steps).astype(np.int8), np.zeros(len(steps), np.int8)
+            node.input[:] = source, emit("DequantizeLinear", integers, steps, zeros, axis=1)
+        nodes.append(node)
+
+    used = {name for node in nodes for name in node.input}
+    nodes = [node for node in nodes if node.op_type != "Transpose" or node.output[0] in used]
+    used = {name for node in nodes for name in node.input}
+    constants = [each for each in (*graph.initializer, *added) if each.name in used]
+    rewritten = helper.make_graph(nodes, graph.name, graph.input, graph.output, constants)
+    result = helper.make_model(
+        rewritten, opset_imports=model.opset_import, ir_version=model.ir_version
+    )
+    return bytes(result.SerializeToString())
