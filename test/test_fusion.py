@@ -157,12 +157,20 @@ def test_without_images_it_turns_uncertain_then_lost():
     robot.drives(range(20, 30))
     states = [robot.fusion.estimate(robot.stamp + wait).state for wait in (0.2, 1.0, 4.0)]
     assert states == [State.TRACKING, State.UNCERTAIN, State.LOST]
+    assert robot.fusion.estimate(robot.stamp - 100).state is State.LOST
 
 
-def test_keyframes_too_far_apart_for_max_sigma_never_track():
+def test_the_covariance_covers_where_the_robot_can_have_got_to_unseen():
+    robot = Robot(make_map(metric=True))
+    robot.drives(range(20, 30))
+    assert robot.fusion.estimate(robot.stamp + 2).sigma[0] > 2 * FusionConfig().speed_m_s
+
+
+def test_keyframes_too_far_apart_for_max_sigma_never_track(caplog):
     sparse = make_map([Pose(10.0 * x, 0.0) for x in range(50)], metric=True)
     estimate = Robot(sparse).drives(range(10, 20))[-1]
     assert estimate.confidence > 0.9
+    assert "fusion.max_sigma_xy" in caplog.text
     assert estimate.state is State.UNCERTAIN
 
 

@@ -78,14 +78,38 @@ def test_an_image_of_nothing_ends_tracking_at_once(localizer, town_recordings, k
     assert states[-1] is State.LOST
 
 
-def test_black_frames_in_the_teach_run_do_not_vouch_for_a_covered_lens(street, fast, tmp_path):
+def test_empty_frames_in_the_teach_run_do_not_vouch_for_a_covered_lens(street, fast, tmp_path):
+    random = np.random.default_rng(0)
+    kinds = {
+        "000005black": lambda: np.zeros((240, 320)),
+        "000010noise": lambda: random.normal(20, 8, (240, 320)).clip(0, 255),
+        "000015glow": lambda: np.tile(np.linspace(5, 40, 320), (240, 1)),
+    }
     (tmp_path / "teach").mkdir()
     for file in (street / "day").iterdir():
         (tmp_path / "teach" / file.name).symlink_to(file)
-    black = np.zeros((240, 320, 3), np.uint8)
-    cv2.imwrite(str(tmp_path / "teach" / "000010a.png"), black)
+    for name, make in kinds.items():
+        cv2.imwrite(str(tmp_path / "teach" / f"{name}.png"), make().astype(np.uint8))
     localizer = Localizer(build_map(tmp_path / "teach", tmp_path / "map", config=fast))
-    assert localizer.localize(black, 0.0).state is State.LOST
+    for make in kinds.values():
+        assert localizer.localize(make().astype(np.uint8), 0.0).state is State.LOST
+
+
+def test_a_black_first_frame_does_not_cost_the_first_fix(localizer, town_recordings):
+    file = truths(town_recordings, "night")[100][0]
+    alone = localizer.localize(file, 0.1).confidence
+    localizer.reset()
+    localizer.localize(np.zeros((480, 640), np.uint8), 0.0)
+    assert localizer.localize(file, 0.1).confidence == pytest.approx(alone)
+
+
+def test_a_stop_that_fills_most_of_the_teach_run_is_one_place(street, fast, tmp_path):
+    files, random = sorted((street / "day").iterdir()), np.random.default_rng(0)
+    (tmp_path / "teach").mkdir()
+    for number, file in enumerate(files[:12] + [files[12]] * 300 + files[13:]):
+        noisy = cv2.imread(str(file)) + random.normal(0, 2, (240, 320, 1))
+        cv2.imwrite(str(tmp_path / "teach" / f"{number}.bmp"), noisy.clip(0, 255).astype(np.uint8))
+    assert len(build_map(tmp_path / "teach", tmp_path / "map", config=fast).places) < 2 * len(files)
 
 
 def test_a_route_taught_slowly_and_with_a_stop_is_tracked(tmp_path):

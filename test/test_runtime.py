@@ -10,9 +10,11 @@ from safetensors.numpy import save_file
 
 from vislocal_ros.config import Backend, NetworkConfig
 from vislocal_ros.errors import NetworkError
+from vislocal_ros.place.vocabulary import unit
 from vislocal_ros.runtime.assembly import assemble
 from vislocal_ros.runtime.backbone import input_size, resized
 from vislocal_ros.runtime.engines import start_engine
+from vislocal_ros.runtime.quantization import quantized
 from vislocal_ros.sources.images import read_image
 
 
@@ -76,3 +78,14 @@ def test_the_backbone_of_another_network_is_refused(tmp_path):
     save_file({"embeddings.cls_token": np.zeros((1, 1, 768), np.float32)}, tmp_path / "base")
     with pytest.raises(NetworkError, match=r"does not fit.*facebook/dinov2-small"):
         assemble(NetworkConfig(backbone=tmp_path / "base"), (84, 112))
+
+
+def test_8_bits_give_nearly_the_features_of_32(network, street, street_map):
+    size = street_map.manifest.front.input_size
+    image = resized(read_image(min((street / "night").iterdir())), size)[None]
+    small = quantized(network)
+    exact, rounded = (
+        unit(start_engine(each, Backend.CPU, 1).run(image)[0]) for each in (network, small)
+    )
+    assert len(small) < 0.35 * len(network)
+    assert (exact * rounded).sum(axis=-1).mean() > 0.97

@@ -87,6 +87,9 @@ class FusionConfig(Section):
     sigma_beside_m: float = Field(
         default=0.5, ge=0, description="How far beside the taught line the robot typically drives"
     )
+    speed_m_s: float = Field(
+        default=2.0, ge=0, description="The robot's speed, by which the covariance grows unseen"
+    )
     uncertain_after_s: float = Field(
         default=0.5, gt=0, description="Time without an image that ends `tracking`"
     )

@@ -15,6 +15,7 @@ from vislocal_ros.maps.map import Map
 from vislocal_ros.maps.writer import writing
 from vislocal_ros.place.extractor import Extractor
 from vislocal_ros.place.fitting import fit
+from vislocal_ros.place.screening import warn_if_stretched
 from vislocal_ros.progress import track
 from vislocal_ros.runtime.assembly import assemble
 from vislocal_ros.runtime.backbone import input_size, resized
@@ -56,6 +57,7 @@ def build_map(
         extract = Extractor(network, size, config.updated({"runtime.precision": "float"}).runtime)
 
         def keyframe(frame: Frame, pose: Pose, image: Image) -> Keyframe:
+            warn_if_stretched(image.shape[:2], image_size)
             small = resized(image, size)
             thumbnail = resized(small, (size[0] // 2, size[1] // 2))
             return Keyframe(frame.name, frame.stamp, pose, extract(small), thumbnail)
@@ -82,7 +84,7 @@ def build_map(
     if len(built.places) < _LEAST_USEFUL_PLACES:
         log.warning(
             "The map has only %d distinct places. A match is verified against the others, so with "
-            "fewer than %d it will seldom be `tracking`. Teach a longer route, or lower --spacing.",
+            "fewer than %d, few will be. Teach a longer route.",
             *(len(built.places), _LEAST_USEFUL_PLACES),
         )
     return built

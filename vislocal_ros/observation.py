@@ -22,6 +22,9 @@ CANDIDATE = np.dtype(
 )
 Candidates = NDArray[np.void]
 
+NO_EVIDENCE = -100.0
+"""Of every candidate of an image that shows nothing."""
+
 
 @dataclass(frozen=True)
 class Observation:
@@ -34,3 +37,7 @@ class Observation:
     """Log-likelihood of the image at any place that is not a candidate."""
     repeated: bool
     """The view has barely changed since the last observation that was not `repeated`."""
+
+    @property
+    def blank(self) -> bool:
+        return bool(self.candidates["evidence"].max() <= NO_EVIDENCE)

@@ -78,13 +78,13 @@ def verified(spot: int, observation: Observation, track: Track) -> bool:
 
 def estimate(
     belief: Belief,
+    spot: int,
     observation: Observation,
     track: Track,
     keyframes: Keyframes,
     config: FusionConfig,
 ) -> Estimate:
     places = track.places
-    spot = likeliest(belief, track)
     (listed,), (seen,) = seen_from(np.array([spot]), observation, track)
     keyframe = seen["keyframe"] if listed else places.middle_keyframe[track.place_of[spot]]
     match = keyframes.names[keyframe]

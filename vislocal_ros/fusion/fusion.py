@@ -4,6 +4,8 @@ import logging
 import math
 from dataclasses import replace
 
+import numpy as np
+
 from vislocal_ros.config import FusionConfig
 from vislocal_ros.fusion.belief import Belief, correct, predict, present
 from vislocal_ros.fusion.estimate import Estimate, State, estimate, likeliest, verified
@@ -13,12 +15,21 @@ from vislocal_ros.observation import Observation
 
 log = logging.getLogger(__name__)
 
+_ROUTE_FRAMES_PER_S = 10.0
+_TURN_RAD_S = 0.5
+
 
 class Fusion:
     def __init__(self, map: Map, config: FusionConfig) -> None:
         self._map, self._config = map, config
         self._track = Track(map.places)
-        self._foreign_revision = map.revision
+        finest = math.hypot(float(np.median(map.places.step)) / 2, config.sigma_beside_m)
+        if map.places.metric and finest > config.max_sigma_xy:
+            log.warning(
+                "The keyframes are too far apart for `tracking`: a pose is good to %.1f m at best. "
+                "Teach more densely, or raise fusion.max_sigma_xy.",
+                finest,
+            )
         self.forget()
 
     def forget(self) -> None:
@@ -27,17 +38,10 @@ class Fusion:
         self._spot: int | None = None
         self._verified_stamp = math.nan
 
-    def observe(self, observation: Observation) -> bool:
-        """Returns False for an observation of another map, which is dropped."""
+    def observe(self, observation: Observation) -> None:
         if observation.revision != self._map.revision:
-            if observation.revision != self._foreign_revision:
-                log.warning(
-                    "Dropping observations of map revision %08x: %s is revision %08x. Give every "
-                    "node the same map.",
-                    *(observation.revision, self._map.path, self._map.revision),
-                )
-            self._foreign_revision = observation.revision
-            return False
+            log.warning("Dropped an observation of another revision. Give every part the same map.")
+            return
         if self._estimate is None:
             self._verified_stamp = observation.stamp
         # A repeated view takes the place of the last one, so standing still adds no evidence.
@@ -47,9 +51,9 @@ class Fusion:
             self._prior = predict(self._belief, self._track)
         self._belief = correct(self._prior, observation, self._track)
         belief = present(self._belief, observation, self._track)
-        result = estimate(belief, observation, self._track, self._map.keyframes, self._config)
-
         spot = likeliest(belief, self._track)
+        result = estimate(belief, spot, observation, self._track, self._map.keyframes, self._config)
+
         if verified(spot, observation, self._track):
             self._verified_stamp = observation.stamp
         # A leap to elsewhere is announced by one `uncertain` frame, however clear the new view.
@@ -57,20 +61,30 @@ class Fusion:
         if leapt and result.state is State.TRACKING:
             result = replace(result, state=State.UNCERTAIN)
         self._estimate, self._spot = result, spot if result.pose else None
-        return True
+        if observation.blank and not len(self._prior.spots):
+            self._belief = (
+                Belief()
+            )  # Cameras start with black frames; the first view is yet to come.
 
     def estimate(self, stamp: float) -> Estimate:
         """At `stamp`: without fresh images the state turns `uncertain`, then `lost`."""
         latest = self._estimate
         if latest is None:
             return Estimate(stamp, State.LOST, None, 0.0)
-        age = stamp - latest.stamp
-        if age <= self._config.uncertain_after_s or latest.state is State.LOST:
+        age = abs(stamp - latest.stamp)  # A clock that has jumped back makes nothing fresh.
+        if age <= self._config.uncertain_after_s or latest.covariance is None:
             return latest
         if age >= self._config.lost_after_s:
             return _lost(latest)
         fading = 1 - age / self._config.lost_after_s
-        return replace(latest, state=State.UNCERTAIN, confidence=latest.confidence * fading)
+        speed = self._config.speed_m_s if self._map.places.metric else _ROUTE_FRAMES_PER_S
+        drift = np.diag((age * np.array([speed, speed, _TURN_RAD_S])) ** 2)
+        return replace(
+            latest,
+            state=State.UNCERTAIN,
+            confidence=latest.confidence * fading,
+            covariance=latest.covariance + drift,
+        )
 
 
 def _lost(estimate: Estimate) -> Estimate:

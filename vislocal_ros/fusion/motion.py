@@ -14,10 +14,11 @@ finds out which it follows, and leans on the motion only as far as that deserves
 """
 
 # Probabilities per view.
-_CHANGE_WHEN_CRUISING = 0.01
+_CHANGE_WHEN_CRUISING = 0.004
 _CHANGE_OTHERWISE = 0.35
-_SWITCH = 0.01
-_SLIP = 0.15
+_SWITCH = 0.004
+_SLIP_WHEN_CRUISING = 0.07
+_SLIP_OTHERWISE = 0.15
 """Of landing one place short, and again of one place further: speeds are not whole numbers."""
 _TO_TWIN = 0.05
 
@@ -37,6 +38,8 @@ class Track:
         self.overrun: Integers = np.abs(spots - self.spot_of[self.place_of])
         """How many steps a spot lies beyond that place."""
 
+        slip = np.repeat([_SLIP_WHEN_CRUISING, _SLIP_OTHERWISE], len(_STEPS))
+        self._slips = np.stack([slip, 1 - 2 * slip, slip], axis=1)
         cruising, changing = map(_velocity_change, (_CHANGE_WHEN_CRUISING, _CHANGE_OTHERWISE))
         self._acceleration = np.block(
             [
@@ -59,10 +62,9 @@ class Track:
         reached = np.unique(targets)
         velocities = len(VELOCITIES)
         bins = reached.searchsorted(targets) * velocities + np.arange(velocities)[:, None]
-        shares = np.array([_SLIP, 1 - 2 * _SLIP, _SLIP])
         layers = [
             np.bincount(
-                bins.ravel(), (layer[..., None] * shares).ravel(), len(reached) * velocities
+                bins.ravel(), (layer[..., None] * self._slips).ravel(), len(reached) * velocities
             )
             for layer in np.moveaxis(mass, 2, 0)
         ]

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -88,7 +88,7 @@ class Keyframes:
         self.traversals = np.repeat([chunk.traversal for chunk in chunks], counts)
         self._starts = np.cumsum([0, *counts])
         # Each mapping holds a file descriptor, and its touched pages count as resident memory.
-        self._mapped = lru_cache(maxsize=8)(self._map)
+        self._mapped = lru_cache(maxsize=8)(partial(_map_array, folder))
 
     def __len__(self) -> int:
         return len(self.names)
@@ -114,10 +114,9 @@ class Keyframes:
     def _records(self, chunk: Chunk) -> list[dict[str, Any]]:
         return list(json.loads(chunk.keyframes.path(self._folder).read_bytes()))
 
-    def _map(self, part: Part) -> NDArray[Any]:
-        try:
-            return np.asarray(np.load(part.path(self._folder), mmap_mode="r", allow_pickle=False))
-        except FileNotFoundError as error:
-            raise MapError(
-                f"{self._folder} was replaced or removed while in use. Start again."
-            ) from error
+
+def _map_array(folder: Path, part: Part) -> NDArray[Any]:
+    try:
+        return np.asarray(np.load(part.path(folder), mmap_mode="r", allow_pickle=False))
+    except FileNotFoundError as error:
+        raise MapError(f"{folder} was replaced or removed while in use. Start again.") from error

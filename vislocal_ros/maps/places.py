@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vislocal_ros.geometry import Floats, Integers, Mask, rotation_between
+from vislocal_ros.geometry import Floats, Integers, Mask, rotation_between, yaw_of
 
 _TWIN_RAD = 0.4
 _TWIN_STEPS = 1.5
@@ -48,6 +48,11 @@ class Places:
         """The places `steps` further on, stopping at the traversal's ends."""
         return np.asarray(np.clip(places + steps, self.first[places], self.last[places]))
 
+    def far_along(self, places: Integers, place: Integers | int) -> Mask:
+        """Which of `places` are too far along the route from `place` to share much of its view."""
+        far = np.abs(places - place) > _APART_REACHES * self.reach[place]
+        return np.asarray(far | (self.traversal[places] != self.traversal[place]))
+
     def apart(self, places: Integers, place: int) -> Mask:
         """Which of `places` are clearly somewhere else than `place`.
 
@@ -56,7 +61,7 @@ class Places:
         ordered = np.unique(places)
         run = np.cumsum(np.diff(ordered, prepend=ordered[0]) > _RUN_GAP_PLACES)
         apart = run[ordered.searchsorted(places)] != run[ordered.searchsorted(place)]
-        apart &= np.abs(places - place) > _APART_REACHES * self.reach[place]
+        apart &= self.far_along(places, place)
         if self.metric:
             distances = np.linalg.norm(self.poses[places, :3] - self.poses[place, :3], axis=1)
             apart &= distances > max(
@@ -70,12 +75,10 @@ class Places:
         places = np.arange(len(self))
         # Heading as two more coordinates keeps crossings and turns on the spot out of the nearest.
         reach = _TWIN_STEPS * max(float(np.median(self.step)), 1e-3)
-        yaw = 2 * np.arctan2(self.poses[:, 5], self.poses[:, 6])
+        yaw = yaw_of(self.poses)
         points = np.c_[self.poses[:, :3] / reach, np.c_[np.cos(yaw), np.sin(yaw)] / _TWIN_RAD]
         distances, near = KDTree(points).query(points, k=8, distance_upper_bound=1.0)
         near = np.where(np.isfinite(distances), near, places[:, None])
-        other_pass = (np.abs(near - places[:, None]) > _APART_REACHES * self.reach[:, None]) | (
-            self.traversal[near] != self.traversal[:, None]
-        )
+        other_pass = self.far_along(near, places[:, None])
         other_pass &= rotation_between(self.poses[near], self.poses[:, None]) < _TWIN_RAD
         return np.where(other_pass.any(axis=1), near[places, other_pass.argmax(axis=1)], places)

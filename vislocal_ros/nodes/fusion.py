@@ -62,8 +62,8 @@ class FusionWork:
                 "late, synchronize the clocks, set use_sim_time, or lower node.other_clock_s.",
                 min(age, abs(ros_s - observation.stamp)),
             )
-        if self._fusion.observe(observation):
-            self._latest = _Sighting(cloud.header.stamp, ros_s - age, steady_s - age)
+        self._fusion.observe(observation)
+        self._latest = _Sighting(cloud.header.stamp, ros_s - age, steady_s - age)
 
     def _publish(self) -> None:
         latest = self._latest

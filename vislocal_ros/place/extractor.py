@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from vislocal_ros.config import RuntimeConfig
+from vislocal_ros.errors import NetworkError
 from vislocal_ros.maps.keyframes import Features
 from vislocal_ros.runtime.backbone import resized
 from vislocal_ros.runtime.engines import start_engine
@@ -17,5 +18,7 @@ class Extractor:
 
     def __call__(self, image: Image) -> Features:
         (patches,), (mask,) = self.engine.run(resized(image, self.size)[None])
+        if not np.isfinite(patches.sum() + mask.sum()):
+            raise NetworkError(f"The engine {self.engine.name} gave NaN. Try another --backend.")
         stable = cv2.resize(mask, patches.shape[1::-1], interpolation=cv2.INTER_AREA)
         return Features(patches, np.asarray(stable, np.float32))

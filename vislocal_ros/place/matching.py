@@ -54,7 +54,7 @@ def match(query: Floats, keyframes: Sequence[Floats], helper: Executor | None = 
 
 class PatchGrid:
     def __init__(self, rows: int, columns: int) -> None:
-        self.columns = columns
+        self.rows, self.columns = rows, columns
         self._row, self._column = np.divmod(np.arange(rows * columns), columns)
         self._shifts = (2 * rows - 1, 2 * columns - 1)
         self._code = self._row * self._shifts[1] + self._column

@@ -1,6 +1,5 @@
 """Turns patch matches into likelihoods, and into evidence of being on the map."""
 
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -33,7 +32,8 @@ _EVIDENCE_PER_MARGIN = 10.0
 _SAME_SCALE_ZOOMS = (0.05, 0.12)
 _WEAK_EVIDENCE = 3.0
 _SIGMA_YAW = 0.08
-_NOMINAL_FIELD_OF_VIEW_RAD = 1.3
+_FIELD_OF_VIEW_RAD = (1.3, 2 * np.pi)
+"""With no calibration, the width is taken as one radian for each height, within these."""
 
 
 class Reranker:
@@ -66,6 +66,7 @@ class Reranker:
         rival = np.clip(margin[rivals].max(initial=self._least_rival), *_RIVAL_MARGINS)
         evidence = _EVIDENCE_PER_MARGIN * (margin - _EVEN_MARGIN - _RIVAL_WEIGHT * rival)
         same_scale = np.interp(scores["zoom"], _SAME_SCALE_ZOOMS, (1, 0))
+        field_of_view = np.clip(self._grid.columns / self._grid.rows, *_FIELD_OF_VIEW_RAD)
 
         candidates = np.zeros(len(scores), CANDIDATE)
         candidates["log_likelihood"] = (
@@ -76,7 +77,7 @@ class Reranker:
         candidates["evidence"] = evidence
         # Only a strong match at the keyframe's own scale rules out having seen it from afar.
         candidates["displaced"] = -same_scale * (evidence - _WEAK_EVIDENCE).clip(min=0)
-        candidates["sigma_yaw"] = np.hypot(_SIGMA_YAW, _NOMINAL_FIELD_OF_VIEW_RAD * scores["shift"])
+        candidates["sigma_yaw"] = np.hypot(_SIGMA_YAW, field_of_view * scores["shift"])
         return candidates
 
     def _vote(self, matches: Matches) -> tuple[Floats, Floats]:

@@ -1,7 +1,7 @@
 """From an image's features to candidate places: a short list, re-ranked by patch matching."""
 
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from vislocal_ros.config import PlaceConfig
 from vislocal_ros.geometry import Floats, Integers
 from vislocal_ros.maps.keyframes import Features
 from vislocal_ros.maps.map import Map
-from vislocal_ros.observation import Observation
+from vislocal_ros.observation import NO_EVIDENCE, Observation
 from vislocal_ros.place.fitting import spread
 from vislocal_ros.place.index import Index
 from vislocal_ros.place.matching import Matches, PatchGrid, match
@@ -23,7 +23,6 @@ _REFERENCE_PLACES = 256
 _UNRELATED_RANKS = np.linspace(0.1, 0.4, 7)
 _CLOSE_CALL = 0.1
 """Below this best margin the descriptor may have missed the place, so more are re-ranked."""
-_NO_EVIDENCE = -20.0
 
 
 class Search:
@@ -34,7 +33,7 @@ class Search:
         self._index = Index(map.read(shard) for shard in front.fitted.index)
         self._helper = ThreadPoolExecutor(1) if threads > 1 else None
         self._grid = PatchGrid(*map.keyframes.features(0).stable.shape)
-        self._patches = lru_cache(maxsize=512)(self._whitened)
+        self._patches = lru_cache(maxsize=512)(partial(_whitened, map, self._vocabulary))
         # A fixed sample stands for the whole map, so that a frame's cost does not grow with it.
         self._reference = map.places.middle_keyframe[spread(len(map.places), _REFERENCE_PLACES)]
         self._reference_descriptors = self._index.descriptors(self._reference)
@@ -74,7 +73,7 @@ class Search:
         )
         candidates["place"], candidates["keyframe"] = at, keyframes
         if blank:
-            candidates["log_likelihood"], candidates["evidence"] = 0, _NO_EVIDENCE
+            candidates["log_likelihood"], candidates["evidence"] = 0, NO_EVIDENCE
             self._last_view = None
             return Observation(stamp, self._map.revision, candidates, unlisted=0.0, repeated=False)
 
@@ -111,14 +110,13 @@ class Search:
         around = places.along(recent[:, None], _NEIGHBOURS).ravel().tolist()
         # In a dense map one stretch fills the list, and its rivals would go unseen.
         similar = np.array(list(looks))
-        elsewhere = similar[np.abs(similar - similar[0]) > 4 * places.reach[similar[0]]][
-            :_LEAST_RIVALS
-        ]
+        elsewhere = similar[places.far_along(similar, similar[0])][:_LEAST_RIVALS]
         chosen = dict.fromkeys([*similar[:first].tolist(), *elsewhere.tolist(), *around])
         reserve = [look for place, look in looks.items() if place not in chosen]
         reserve = reserve[: 2 * length - first]
         short_list = [looks.get(place, places.middle_keyframe[place]) for place in chosen]
         return np.array(short_list), np.array(reserve, int)
 
-    def _whitened(self, keyframe: int) -> Floats:
-        return self._vocabulary.whiten(self._map.keyframes.features(keyframe).patches)
+
+def _whitened(map: Map, vocabulary: Vocabulary, keyframe: int) -> Floats:
+    return vocabulary.whiten(map.keyframes.features(keyframe).patches)

@@ -1,0 +1,38 @@
+"""Checks on an image before the network sees it."""
+
+import logging
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from vislocal_ros.sources.frame import Image, Size
+
+log = logging.getLogger(__name__)
+
+_LEAST_DETAIL = 1.2
+"""Standard deviation in grey levels, once slow changes of brightness are taken out."""
+_LEAST_COHERENCE = 0.45
+"""The share of that which survives a 3×3 blur: a third for noise, over half for a scene."""
+
+
+def shows_nothing(image: Image) -> bool:
+    """As from a covered lens or in the dark. Any two such images match each other well."""
+    green = cv2.resize(image[..., 1], None, fx=1 / 2, fy=1 / 2, interpolation=cv2.INTER_AREA)
+    smooth = cv2.blur(green.astype(np.float32), (11, 11))
+    detail = (green - smooth)[3:-3, 3:-3]
+    spread = detail.std()
+    return bool(
+        spread < _LEAST_DETAIL or cv2.blur(detail, (3, 3)).std() < _LEAST_COHERENCE * spread
+    )
+
+
+@lru_cache(maxsize=8)
+def warn_if_stretched(size: Size, taught: Size) -> None:
+    """Once for each size."""
+    aspect, taught_aspect = size[1] / size[0], taught[1] / taught[0]
+    if not 0.9 < aspect / taught_aspect < 1.1:
+        log.warning(
+            "Images with an aspect ratio of %.2f are stretched to fit the map's first, of %d×%d.",
+            *(aspect, taught[1], taught[0]),
+        )
