@@ -31,7 +31,8 @@ def column(trials: Trials, pair: Pair) -> dict[str, object]:
     runs = [trials.run(pair, kinds.changing_speed(count, seed)) for seed in range(SPEED_SEEDS)]
     recalls = [run.recall for run in runs]
     wrong, tracked = np.sum([(run.wrongly_tracked, run.tracking.sum()) for run in runs], axis=0)
-    cells["changing speed: mean (worst)"] = f"{np.mean(recalls):.1f} ({min(recalls):.1f})"
+    summary = (statistic(recalls) for statistic in (np.mean, np.median, min))
+    cells["changing speed: mean, median, worst"] = "{:.1f}, {:.1f}, {:.1f}".format(*summary)
     cells["changing speed: wrong `tracking` frames"] = f"{wrong} of {tracked}"
 
     halves = range(count // 2), range(count // 2, count)

@@ -79,7 +79,7 @@ def main(scratch: Path) -> None:
     baselines = [Baseline(), Baseline(Backend.OPENVINO)]
     cases = [(CORRIDOR, 1), (GARDENS[0], 1), (GARDENS[2], 1), (STROMOVKA, 1), (GARDENS[2], 2)]
     print_table(
-        ["JPEG", "ms", "baseline, ms", "ratio", "both on OpenVINO", "both on ONNX Runtime"],
+        ["JPEG", "ms", "baseline, ms", "ratio", "baseline on OpenVINO", "both on ONNX Runtime"],
         [per_frame(trials, baselines, *case) for case in cases],
     )
 

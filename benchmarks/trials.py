@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from vislocal_ros import Config, Map, State, build_map
 from vislocal_ros.evaluation.measures import RouteRun, intersection_over_union
@@ -22,6 +23,7 @@ from vislocal_ros.sources.folder import open_folder
 DATA = Path(__file__).parents[2] / "shared" / "data"
 LEAD_IN_FRAMES = 8
 AFTER_JUMP_FRAMES = 10
+_THREAD_POOLS = ThreadpoolController()
 
 
 @dataclass(frozen=True)
@@ -152,7 +154,8 @@ class Trials:
             if single_shot or step == 0:
                 search.forget()
                 fusion.forget()
-            fusion.observe(search.observe(features[frame], step / 10))
+            with _THREAD_POOLS.limit(limits=1):
+                fusion.observe(search.observe(features[frame], step / 10))
             estimates.append(fusion.estimate(step / 10))
         first = taught.start if taught else 0
         return RouteRun(
