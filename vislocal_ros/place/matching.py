@@ -26,6 +26,9 @@ class Matches:
     mutual: Floats
     """[n, patches]: 1 where the partner has no better patch in the query, else 0."""
 
+    def __getitem__(self, keyframes: slice) -> "Matches":
+        return Matches(self.partner[keyframes], self.cosine[keyframes], self.mutual[keyframes])
+
 
 def match(query: Floats, keyframes: Sequence[Floats], helper: Executor | None = None) -> Matches:
     """Images are unit vectors [patches, dimensions]. A `helper` thread takes half of the work."""

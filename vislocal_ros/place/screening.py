@@ -18,13 +18,12 @@ _LEAST_COHERENCE = 0.45
 
 def shows_nothing(image: Image) -> bool:
     """As from a covered lens or in the dark. Any two such images match each other well."""
-    green = cv2.resize(image[..., 1], None, fx=1 / 2, fy=1 / 2, interpolation=cv2.INTER_AREA)
-    smooth = cv2.blur(green.astype(np.float32), (11, 11))
-    detail = (green - smooth)[3:-3, 3:-3]
-    spread = detail.std()
-    return bool(
-        spread < _LEAST_DETAIL or cv2.blur(detail, (3, 3)).std() < _LEAST_COHERENCE * spread
+    green = cv2.resize(cv2.extractChannel(image, 1), None, fx=0.5, fy=0.5).astype(np.float32)
+    detail = (green - cv2.blur(green, (11, 11)))[3:-3, 3:-3]
+    spread, coherent = (
+        cv2.meanStdDev(each)[1].item() for each in (detail, cv2.blur(detail, (3, 3)))
     )
+    return bool(spread < _LEAST_DETAIL or coherent < _LEAST_COHERENCE * spread)
 
 
 @lru_cache(maxsize=8)

@@ -57,9 +57,10 @@ class Search:
         def matches(keyframes: Integers) -> Matches:
             return match(patches, [self._patches(each) for each in keyframes], self._helper)
 
-        reranker = Reranker(self._grid, weights, matches(unrelated))
         keyframes, reserve = self._short_lists(descriptor)
-        scores = reranker.score(matches(keyframes))
+        found = matches(np.concatenate([unrelated, keyframes]))
+        reranker = Reranker(self._grid, weights, found[: len(unrelated)])
+        scores = reranker.score(found[len(unrelated) :])
         if len(reserve) and scores["margin"].max() < _CLOSE_CALL and not blank:
             keyframes = np.concatenate([keyframes, reserve])
             scores = np.concatenate([scores, reranker.score(matches(reserve))])
@@ -101,15 +102,12 @@ class Search:
         following = self._verified_place and self._verified_place == self._latest_place
         first = -(-length // 3) if following else length
         ranked = self._index.search(descriptor, _LONG_LIST)
-        looks: dict[int, int] = {}
-        for place, keyframe in zip(
-            places.of_keyframe[ranked].tolist(), ranked.tolist(), strict=True
-        ):
-            looks.setdefault(place, keyframe)
+        best_looks = ranked[np.sort(np.unique(places.of_keyframe[ranked], return_index=True)[1])]
+        similar = places.of_keyframe[best_looks]
+        looks = dict(zip(similar.tolist(), best_looks.tolist(), strict=True))
         recent = np.array(self._latest_place + self._verified_place, int)
         around = places.along(recent[:, None], _NEIGHBOURS).ravel().tolist()
         # In a dense map one stretch fills the list, and its rivals would go unseen.
-        similar = np.array(list(looks))
         elsewhere = similar[places.far_along(similar, similar[0])][:_LEAST_RIVALS]
         chosen = dict.fromkeys([*similar[:first].tolist(), *elsewhere.tolist(), *around])
         reserve = [look for place, look in looks.items() if place not in chosen]

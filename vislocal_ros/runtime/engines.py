@@ -59,7 +59,7 @@ def _openvino(model: bytes, threads: int, precision: Precision) -> Engine:
     request = compiled.create_infer_request()
     floats = compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name()
     name = f"openvino (CPU, {'int8 and ' if int8 else ''}{floats})"
-    return Engine(name, lambda image: list(request.infer(image).values()))
+    return Engine(name, lambda image: list(request.infer(image, share_inputs=True).values()))
 
 
 def _onnxruntime(model: bytes, threads: int, precision: Precision) -> Engine:
