@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 from vislocal_ros import Pose, State
 from vislocal_ros.config import FusionConfig
 from vislocal_ros.fusion.belief import Belief, correct, predict
+from vislocal_ros.fusion.estimate import estimate as estimate_from
+from vislocal_ros.fusion.estimate import likeliest
 from vislocal_ros.fusion.fusion import Fusion
 from vislocal_ros.fusion.motion import Track
 from vislocal_ros.maps.places import Places
@@ -197,3 +199,14 @@ def test_a_step_is_pure_and_keeps_a_bounded_distribution(sights):
         assert after.mass.min() >= 0
         assert after.mass.sum() == pytest.approx(1)
         belief = after
+
+
+def test_an_end_seen_only_from_afar_still_gives_a_pose():
+    map = make_map()
+    track = Track(map.places)
+    outermost = np.array([len(track.place_of) - 1])
+    belief = Belief(outermost, np.array([[[1.0, 0.0]]]))
+    result = estimate_from(
+        belief, likeliest(belief, track), sight(199), track, map.keyframes, FusionConfig()
+    )
+    assert (result.state, result.pose.x) == (State.UNCERTAIN, 199)

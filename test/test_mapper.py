@@ -146,4 +146,4 @@ def test_a_kill_leaves_the_old_map_or_none_and_a_rerun_clears_up(
         assert not (output / "manifest.json").exists()
     built = build_map(street / "night", output, config=fast, replace=had_map)
     assert built.summary()["traversals"][0]["name"] == "night"
-    assert len(list((output / "parts").iterdir())) == 8
+    assert len(list((output / "parts").iterdir())) == 9

@@ -81,10 +81,10 @@ def in_step(rig, recording):
     observed = threading.Event()
     rig.listen(PointCloud2, graph.OBSERVATION, lambda _: observed.set())
 
-    def decode(frame):
+    def decode(frame, at_least=None):
         observed.wait(1)  # The first frame has none to wait for.
         observed.clear()
-        return frame.decode()
+        return frame.decode(at_least)
 
     recording.frames = [replace(f, decode=partial(decode, f), stamp=0) for f in recording.frames]
     return recording

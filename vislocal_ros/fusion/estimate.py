@@ -97,7 +97,9 @@ def estimate(
     all_listed, looks = seen_from(belief.spots, observation, track)
     at = track.place_of[belief.spots]
     poses = keyframes.poses[np.where(all_listed, looks["keyframe"], places.middle_keyframe[at])]
-    pose = mean_pose(poses[near], weights[near])
+    # Where all of the weight has run past an end, that end is still the pose to give.
+    agreeing = weights * np.where(near, 1, 1e-9 * (at == track.place_of[spot]))
+    pose = mean_pose(poses, agreeing)
     offsets = np.c_[poses[:, :2] - pose[:2], wrap_angle(yaw_of(poses) - yaw_of(pose))]
     # A place is a stretch of the taught line, and the robot may be beside that line.
     variance_xy = (places.step[at] * (0.5 + track.overrun[belief.spots])) ** 2
@@ -109,7 +111,7 @@ def estimate(
         share = share / share.sum()
         return np.asarray((offsets.T * share) @ offsets + np.diag(share @ variances))
 
-    tight = covariance(weights * near)
+    tight = covariance(agreeing)
     precise = not places.metric or (
         np.linalg.eigvalsh(tight[:2, :2])[-1] <= config.max_sigma_xy**2
         and tight[2, 2] <= config.max_sigma_yaw**2
