@@ -8,8 +8,8 @@ import numpy as np
 
 from benchmarks.baseline import Baseline
 from benchmarks.tables import print_table
-from benchmarks.trials import PAIRS, Pair, Trials, camvid_iou
-from vislocal_ros import Config, Localizer, State
+from benchmarks.trials import PAIRS, Pair, Trials, camvid_iou, judged
+from vislocal_ros import Config, Localizer
 from vislocal_ros.evaluation.measures import RouteRun
 from vislocal_ros.sources.images import read_image
 
@@ -38,12 +38,7 @@ def as_users_run_it(trials: Trials, pair: Pair, single_shot: bool) -> RouteRun:
     localizer = Localizer(trials.map(pair), single_shot=single_shot)
     files = trials.files(pair.data_set, pair.repeat)
     estimates = [localizer.localize(file, number / 10) for number, file in enumerate(files)]
-    return RouteRun(
-        truth=np.arange(len(files)),
-        match=np.array([localizer.map.keyframes.names.index(each.match) for each in estimates]),
-        tracking=np.array([each.state is State.TRACKING for each in estimates]),
-        tolerance=pair.tolerance,
-    )
+    return judged(pair, range(len(files)), estimates)
 
 
 def descriptor_recall(trials: Trials, pair: Pair) -> float:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from vislocal_ros import Config, Map, State, build_map
+from vislocal_ros import Config, Estimate, Map, State, build_map
 from vislocal_ros.evaluation.measures import RouteRun, intersection_over_union
 from vislocal_ros.fusion.fusion import Fusion
 from vislocal_ros.maps.keyframes import Features
@@ -102,6 +102,17 @@ def camvid_iou(config: Config) -> float:
     )
 
 
+def judged(pair: Pair, truth: Sequence[int], estimates: Sequence[Estimate]) -> RouteRun:
+    """Matches are numbered in the whole taught recording, even if the map holds only a part."""
+    names = [file.name for file in Trials.files(pair.data_set, pair.teach)]
+    return RouteRun(
+        truth=np.array(truth),
+        match=np.array([names.index(each.match) for each in estimates]),
+        tracking=np.array([each.state is State.TRACKING for each in estimates]),
+        tolerance=pair.tolerance,
+    )
+
+
 class Trials:
     """The localizer's own stages, but with each image passing through the network only once."""
 
@@ -157,13 +168,7 @@ class Trials:
             with _THREAD_POOLS.limit(limits=1):
                 fusion.observe(search.observe(features[frame], step / 10))
             estimates.append(fusion.estimate(step / 10))
-        first = taught.start if taught else 0
-        return RouteRun(
-            truth=np.array(order),
-            match=np.array([first + map.keyframes.names.index(each.match) for each in estimates]),
-            tracking=np.array([each.state is State.TRACKING for each in estimates]),
-            tolerance=pair.tolerance,
-        )
+        return judged(pair, order, estimates)
 
     def _extract(self, size: tuple[int, int], data_set: str, name: str) -> list[Features]:
         frames = open_folder(DATA / data_set / name)

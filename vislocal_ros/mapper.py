@@ -44,7 +44,7 @@ def build_map(
     config = config or Config()
     recording = Recording(source, stamps=stamps, rate_hz=rate_hz)
     metric = poses is not None
-    route = [Pose(float(number), 0.0) for number in range(len(recording.frames))]
+    route = (Pose(float(number), 0.0) for number in range(len(recording.frames)))
     frame_poses = route if poses is None else recording.poses(poses)
 
     with writing(Path(output).expanduser(), replace=replace) as writer:

@@ -62,9 +62,8 @@ class Fusion:
             result = replace(result, state=State.UNCERTAIN)
         self._estimate, self._spot = result, spot if result.pose else None
         if observation.blank and not len(self._prior.spots):
-            self._belief = (
-                Belief()
-            )  # Cameras start with black frames; the first view is yet to come.
+            # Cameras start with black frames; the first view is yet to come.
+            self._belief = Belief()
 
     def estimate(self, stamp: float) -> Estimate:
         """At `stamp`: without fresh images the state turns `uncertain`, then `lost`."""
